@@ -1,0 +1,1 @@
+"""The server, state and shared widgets behind `app.py` and `pages/`."""

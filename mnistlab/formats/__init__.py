@@ -1,0 +1,1 @@
+"""File formats: one a file, reader and writer side by side, listed in `registry`."""

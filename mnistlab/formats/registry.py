@@ -1,0 +1,63 @@
+"""Every format, as data. A format's module is imported only when it is used."""
+
+import re
+from collections.abc import Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal, NamedTuple
+
+from mnistlab.errors import SettingError
+from mnistlab.formats.file import File
+from mnistlab.wording import listing
+
+
+class Reader(NamedTuple):
+    """A file is this reader's if its name and its first bytes match the patterns given."""
+
+    name: str
+    module: str
+    file_name: str = ""
+    magic: bytes = b""
+    scope: Literal["file", "folder", "tree", "classes"] = "file"
+    """What makes one dataset. file: files named alike. folder: matching files in one folder, or in its
+    split folders. tree: a matching file and everything below its folder. classes: folders of classes."""
+
+    def accepts(self, file: File) -> bool:
+        named = re.search(self.file_name, file.basename, re.IGNORECASE)
+        return bool(named and (not self.magic or re.match(self.magic, file.head, re.DOTALL)))
+
+    def load(self) -> ModuleType:
+        return import_module(f"mnistlab.formats.{self.module}")
+
+
+class Writer(NamedTuple):
+    name: str
+    module: str
+    summary: str
+    options: Mapping[str, Any] = {}
+    """Each option's default. A tuple lists the choices, the default first."""
+    samples_last: bool = False
+    """Whether it can hold that layout."""
+
+    def load(self) -> ModuleType:
+        return import_module(f"mnistlab.formats.{self.module}")
+
+
+# The first that accepts a file reads it.
+READERS = (
+    Reader("idx", "idx", magic=rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]"),
+    Reader("numpy", "npy", magic=rb"\x93NUMPY"),
+)
+
+WRITERS = (
+    Writer("npz", "npz", "One NumPy archive, as Keras ships MNIST", samples_last=True),
+    Writer("npy", "npy", "A NumPy file for each array, ready to memory-map", samples_last=True),
+    Writer("idx", "idx", "MNIST's own format and file names", {"compression": ("none", "gzip")}),
+)
+
+
+def writer(name: str) -> Writer:
+    for candidate in WRITERS:
+        if candidate.name == name:
+            return candidate
+    raise SettingError(f"Unknown format {name!r}. The formats are: {listing((w.name for w in WRITERS), 20)}.")

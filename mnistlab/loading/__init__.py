@@ -1,0 +1,1 @@
+"""From paths, archives and names to files, to paired splits, to a Dataset."""

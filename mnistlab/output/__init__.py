@@ -1,0 +1,1 @@
+"""From a Plan to files, a manifest and loading code."""

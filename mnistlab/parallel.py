@@ -1,0 +1,85 @@
+"""Per-chunk work on local threads or, with the executor swapped, on a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
+
+from mnistlab import progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+_client: ContextVar[Any] = ContextVar("client", default=None)
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut 0..count into slices of at most `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def threaded(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, in order, on local threads that run only a little ahead of the consumer."""
+    if isinstance(items, Sized) and len(items) <= 1:
+        yield from map(function, items)
+        return
+
+    def quietly(item: Item) -> Result:
+        progress.silence()
+        return function(item)
+
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        yield from _in_order((pool.submit(copy_context().run, quietly, item) for item in items), 2 * THREADS)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def distributed(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `threaded`, but on the cluster given to `on_cluster` if there is one."""
+    client = _client.get()
+    if client is None:
+        return threaded(function, items)
+    executor: Executor = client.get_executor(pure=False)
+    ahead = 4 * max(THREADS, sum(client.nthreads().values()))
+    return _in_order((executor.submit(function, item) for item in items), ahead)
+
+
+@contextmanager
+def on_cluster(client: Any) -> Iterator[None]:
+    """Run hashing, statistics and writing on a `dask.distributed.Client`; None changes nothing."""
+    token = _client.set(client or _client.get())
+    try:
+        yield
+    finally:
+        _client.reset(token)
+
+
+def is_remote() -> bool:
+    """Whether `distributed` would leave this process."""
+    return _client.get() is not None
+
+
+def _in_order(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
+    pending: deque[Future[Result]] = deque()
+
+    def oldest() -> Result:
+        while not wait([pending[0]], timeout=progress.INTERVAL).done:
+            progress.advance()
+        return pending.popleft().result()
+
+    try:
+        for future in futures:
+            pending.append(future)
+            if len(pending) >= ahead:
+                yield oldest()
+        while pending:
+            yield oldest()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,1 @@
+"""From a Recipe, which is plain data, to a Plan: rows for each split, and transforms."""

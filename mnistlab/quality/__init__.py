@@ -1,0 +1,1 @@
+"""Statistics, copies, outliers and suspect labels."""

@@ -1,0 +1,93 @@
+"""Samples: a run of prepared images and labels. Previews, batches and writers all read through it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from mnistlab import parallel, progress
+from mnistlab.images import Array, Images, Rows, chunk_length
+
+_CHUNKS_PER_PIECE = 4
+
+
+class Transform(Protocol):
+    """Turns stored images into output, each image independently of the others."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def __call__(self, images: Array, out: Array) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """One split of a plan, or a part of one. Cheap to slice and to send to another process."""
+
+    split: str
+    rows: Rows
+    labels: Rows | None
+    """The output label of each sample, never one-hot."""
+    one_hot_width: int | None
+    source: Images
+    """The whole source, indexed by row number."""
+    transform: Transform
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, key: slice | Rows) -> "Samples":
+        return replace(self, rows=self.rows[key], labels=None if self.labels is None else self.labels[key])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `x()`."""
+        return (len(self), *self.transform.shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.transform.dtype
+
+    @property
+    def nbytes(self) -> int:
+        """The size of `x()` and `y()` together."""
+        label_bytes = 0 if self.labels is None else 4 * self.one_hot_width if self.one_hot_width else 8
+        return math.prod(self.shape) * self.dtype.itemsize + len(self) * label_bytes
+
+    def x(self) -> Array:
+        """The prepared images, as a new array with samples on the first axis."""
+        out = np.empty(self.shape, self.dtype)
+        length = chunk_length(self.transform.shape)
+
+        def fill(piece: slice) -> None:
+            for start in range(piece.start, piece.stop, length):
+                chunk = slice(start, min(start + length, piece.stop))
+                self.transform(self.source[self.rows[chunk]], out[chunk])
+
+        for _ in parallel.threaded(fill, parallel.spans(len(self), 4 * _CHUNKS_PER_PIECE * length)):
+            pass
+        return out
+
+    def y(self) -> Array | None:
+        """The labels as a new array: int64, or float32 rows when one-hot."""
+        if self.labels is None or not self.one_hot_width:
+            return None if self.labels is None else self.labels.copy()
+        encoded = np.zeros((len(self), self.one_hot_width), np.float32)
+        encoded[np.arange(len(self)), self.labels] = 1
+        return encoded
+
+    def cut(self, length: int | None = None) -> list["Samples"]:
+        """Successive parts of `length` samples; by default, of a few megabytes."""
+        widest = max(math.prod(self.transform.shape), self.one_hot_width or 1)
+        length = length or _CHUNKS_PER_PIECE * chunk_length([widest])
+        return [self[span] for span in parallel.spans(len(self), length)]
+
+    def stream(self, length: int | None = None) -> Iterator[tuple["Samples", Array]]:
+        """Each part of `cut` with its images, prepared a little ahead. Counts towards the current progress."""
+        parts = self.cut(length)
+        for part, images in zip(parts, parallel.threaded(Samples.x, parts), strict=True):
+            yield part, images
+            progress.advance(len(part))

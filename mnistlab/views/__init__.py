@@ -1,0 +1,1 @@
+"""Figures and the image grid, shared by the dashboard and notebooks."""

@@ -1,0 +1,29 @@
+"""Numbers and lists as messages and pages show them."""
+
+from collections.abc import Iterable
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Join items for a message, cutting a long list short."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """'1 image', '2,000 images'."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def byte_size(count: float) -> str:
+    """'54.9 MB'."""
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 1000:
+            return f"{count:.0f} {unit}" if unit == "bytes" else f"{count:.1f} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"
+
+
+def dimensions(shape: Iterable[int]) -> str:
+    """'28×28'."""
+    return "×".join(map(str, shape))
