@@ -29,7 +29,10 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def race(
-    theirs: Callable[[], object], ours: Callable[[], object], rounds: int = 5, before: Callable[[], object] = list
+    theirs: Callable[[], object],
+    ours: Callable[[], object],
+    rounds: int = 5,
+    before: Callable[[], object] = list,
 ) -> tuple[float, float]:
     """Median seconds of each, taking turns. `before` runs untimed ahead of every turn."""
     times: tuple[list[float], list[float]] = ([], [])

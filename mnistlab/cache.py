@@ -77,7 +77,7 @@ class Entry(NamedTuple):
 
 
 def entry(key: object, build: Callable[[Shelf], object]) -> Entry:
-    """The entry for a JSON-like `key`, which `build` makes if it is not there. It appears whole or not at all."""
+    """The entry for a JSON-like `key`, which `build` makes if it is missing. It is whole or absent."""
     digest = hashlib.sha256(json.dumps([LAYOUT_VERSION, key], sort_keys=True).encode()).hexdigest()
     path = _entries() / digest[:32]
     with suppress(OSError, ValueError):

@@ -77,7 +77,9 @@ class Source:
 
     def _extremes(self) -> Array:
         def extremes(chunk: Array) -> list[float]:
-            finite = chunk if chunk.dtype.kind != "f" or np.isfinite(chunk).all() else chunk[np.isfinite(chunk)]
+            finite = (
+                chunk if chunk.dtype.kind != "f" or np.isfinite(chunk).all() else chunk[np.isfinite(chunk)]
+            )
             return [finite.min(), finite.max()] if finite.size else []
 
         found = [value for pair in self.images.scan(extremes, "Finding the value range") for value in pair]
@@ -202,10 +204,14 @@ class Dataset:
         """A line for each sample, indexed by row: split, label and the source's other columns."""
         import pandas as pd
 
-        columns: dict[str, Any] = {"split": pd.Categorical.from_codes(self._split_codes, pd.Index(self._source.splits))}
+        columns: dict[str, Any] = {
+            "split": pd.Categorical.from_codes(self._split_codes, pd.Index(self._source.splits))
+        }
         if self.labels is not None:
             labels = np.array(self.labels)
-            columns["label"] = labels if self.labelled.all() else pd.arrays.IntegerArray(labels, ~self.labelled)
+            columns["label"] = (
+                labels if self.labelled.all() else pd.arrays.IntegerArray(labels, ~self.labelled)
+            )
         return pd.DataFrame(columns | self.columns, index=pd.Index(self.rows, name="row"))
 
     @property
@@ -216,7 +222,12 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """Identifies the content (pixels, labels, splits and their order), whatever files held it."""
-        heading = [self.images.shape, self.images.dtype.name, self._source.splits, sorted(self._source.unlabelled)]
+        heading = [
+            self.images.shape,
+            self.images.dtype.name,
+            self._source.splits,
+            sorted(self._source.unlabelled),
+        ]
         digest = hashlib.sha256(json.dumps(heading).encode())
         labels = None if self._source.labels is None else self._mine(self._source.labels)
         for values in (self.hashes, self._split_codes, labels, self._subset):
@@ -256,13 +267,21 @@ class Dataset:
         for label, name in self.class_names.items():
             if name_or_label in (label, name):
                 return label
-        known = (name if name == str(label) else f"{label} ({name})" for label, name in self.class_names.items())
-        raise SettingError(f"There is no class {name_or_label!r}. The classes are: {listing(known, 12) or 'none'}.")
+        known = (
+            name if name == str(label) else f"{label} ({name})" for label, name in self.class_names.items()
+        )
+        raise SettingError(
+            f"There is no class {name_or_label!r}. The classes are: {listing(known, 12) or 'none'}."
+        )
 
     def of_class(self, *classes: str | int) -> "Dataset":
         """The samples of some classes, given by label or name."""
         wanted = [self.label_of(one) for one in classes]
-        return self[:0] if self.labels is None else self[np.isin(np.asarray(self.labels), wanted) & self.labelled]
+        return (
+            self[:0]
+            if self.labels is None
+            else self[np.isin(np.asarray(self.labels), wanted) & self.labelled]
+        )
 
     def browse(self) -> "Browser":
         """The dashboard's grid as a notebook widget. Its `rows` and `selection` follow your clicks."""

@@ -30,7 +30,9 @@ class ExportError(MnistlabError):
 
 
 @contextmanager
-def disk_errors(action: str, remedy: str = "Check the path, its permissions and free space.") -> Iterator[None]:
+def disk_errors(
+    action: str, remedy: str = "Check the path, its permissions and free space."
+) -> Iterator[None]:
     """Turn a failure of the file system into an error that says what was being done."""
     try:
         yield

@@ -86,7 +86,7 @@ class Samples:
         return [self[span] for span in parallel.spans(len(self), length)]
 
     def stream(self, length: int | None = None) -> Iterator[tuple["Samples", Array]]:
-        """Each part of `cut` with its images, prepared a little ahead. Counts towards the current progress."""
+        """Each part of `cut` with its images, prepared a little ahead. Advances the current progress."""
         parts = self.cut(length)
         for part, images in zip(parts, parallel.threaded(Samples.x, parts), strict=True):
             yield part, images

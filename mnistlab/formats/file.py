@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import numpy as np
@@ -25,8 +24,7 @@ class File:
         shown: str,
         identity: tuple[Any, ...],
         content: Callable[[], Bytes],
-        head: Callable[[], bytes] | None = None,
-        path: Path | None = None,
+        read: Callable[[int], bytes] | None = None,
     ) -> None:
         self.name = name
         """Its place in the source, with forward slashes, through archives, without '.gz' and the like."""
@@ -34,9 +32,8 @@ class File:
         """What to call it in a message."""
         self.identity = identity
         """Changes whenever the content may have. Use it in cache keys."""
-        self.path = path
-        """Its path, if it is a plain file on disk."""
-        self._content, self._head = content, head
+        self._content, self._read = content, read
+        self._mapped: Bytes | None = None
 
     def __repr__(self) -> str:
         return f"File({self.name!r})"
@@ -48,20 +45,17 @@ class File:
     @cached_property
     def head(self) -> bytes:
         """The first bytes, without unpacking the rest."""
-        return self._head() if self._head else self.content()[:HEAD_BYTES].tobytes()
+        return self.read(HEAD_BYTES)
 
     def content(self) -> Bytes:
         """All bytes, mapped from disk. Views of them can be a dataset's images without a copy."""
-        return self._content()
+        if self._mapped is None:
+            self._mapped = self._content()
+        return self._mapped
 
-    def read(self) -> bytes:
-        """All bytes, in memory: quicker than mapping for one of many small files."""
-        if self.path is None:
-            return self.content().tobytes()
-        try:
-            return self.path.read_bytes()
-        except OSError as error:
-            raise self.error(f"cannot be read: {error.strerror}.") from error
+    def read(self, most: int = -1) -> bytes:
+        """The bytes, in memory: quicker than mapping, for one of many small files."""
+        return self._read(most) if self._read else self.content()[: None if most < 0 else most].tobytes()
 
     def open(self) -> BinaryIO:
         """A seekable stream, for libraries that want one."""

@@ -28,14 +28,18 @@ class Hints:
     images: str | None = _hint("the name of the array or feature that holds the images", "X")
     labels: str | None = _hint("the name of the array or feature that holds the labels", "fine_labels")
     pattern: str | None = _hint("the file names of saved minibatches", "dataset-%d.bin")
-    shard_order: str | None = _hint("how tf.data shards are joined", "sequential", ("round-robin", "sequential"))
+    shard_order: str | None = _hint(
+        "how tf.data shards are joined", "sequential", ("round-robin", "sequential")
+    )
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Hints":
         """Check hints as a user or a manifest gives them."""
         known = {hint.name: hint for hint in fields(cls)}
         if unknown := given.keys() - known.keys():
-            raise SettingError(f"Unknown hint {listing(sorted(unknown))}. The hints are: {listing(known, 20)}.")
+            raise SettingError(
+                f"Unknown hint {listing(sorted(unknown))}. The hints are: {listing(known, 20)}."
+            )
         values = {}
         for name, value in given.items():
             if name == "size" and isinstance(value, Integral):
@@ -45,7 +49,9 @@ class Hints:
             about = known[name].metadata
             if not _is_valid(name, value) or (about["choices"] and value not in about["choices"]):
                 wanted = " or ".join(about["choices"]) or about["example"] or "True"
-                raise SettingError(f"The hint {name}={value!r} is not valid. It gives {about['meaning']}: {wanted}.")
+                raise SettingError(
+                    f"The hint {name}={value!r} is not valid. It gives {about['meaning']}: {wanted}."
+                )
             number = float if name == "value_range" else int
             values[name] = tuple(map(number, value)) if isinstance(value, tuple | list) else value
         return cls(**values)

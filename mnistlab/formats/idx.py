@@ -50,7 +50,9 @@ def tasks(job: Job) -> list[Task]:
     found = []
     for samples in job.splits.values():
         if samples.dtype.newbyteorder(">") not in _CODES:
-            raise ExportError(f"IDX cannot hold {samples.dtype} pixels. Set dtype to float32, or export as npz.")
+            raise ExportError(
+                f"IDX cannot hold {samples.dtype} pixels. Set dtype to float32, or export as npz."
+            )
         if samples.labels is not None and np.abs(samples.labels).max() >= 2**31:
             raise ExportError("IDX cannot hold labels beyond 32 bits. Set renumber.")
         found.append(Task(partial(_write_split, samples, _file_names(job, samples.split)), len(samples)))
@@ -62,7 +64,9 @@ def locate(job: Job, split: str) -> list[str]:
 
 
 def snippet(job: Job) -> str:
-    opener, imports = ("gzip.open", "import gzip\n\n") if job.options["compression"] == "gzip" else ("open", "")
+    opener, imports = (
+        ("gzip.open", "import gzip\n\n") if job.options["compression"] == "gzip" else ("open", "")
+    )
     lines = [
         f"{axis}_{split} = read_idx({name!r})"
         for split in job.splits
@@ -99,10 +103,14 @@ def _write_split(samples: Samples, names: list[str], sink: Sink) -> None:
         _write(sink, names[1], shape, dtype, (part.y() for part in samples.cut()))
 
 
-def _write(sink: Sink, name: str, shape: tuple[int, ...], dtype: np.dtype[Any], chunks: Iterable[Any]) -> None:
+def _write(
+    sink: Sink, name: str, shape: tuple[int, ...], dtype: np.dtype[Any], chunks: Iterable[Any]
+) -> None:
     stored = dtype.newbyteorder(">")
     with sink.open(name) as plain:
-        packing = igzip.IGzipFile("", "wb", fileobj=plain, mtime=0) if name.endswith(".gz") else nullcontext(plain)
+        packing = (
+            igzip.IGzipFile("", "wb", fileobj=plain, mtime=0) if name.endswith(".gz") else nullcontext(plain)
+        )
         with packing as stream:
             stream.write(struct.pack(f">HBB{len(shape)}I", 0, _CODES[stored], len(shape), *shape))
             for chunk in chunks:

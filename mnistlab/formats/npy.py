@@ -23,7 +23,9 @@ def read(files: list[File], hints: Hints) -> Reading:
     for file in files:
         array = _array(file)
         if array is None:
-            reading.notes.append(f"{file.name} holds Python objects, which are not safe to load; it is left out.")
+            reading.notes.append(
+                f"{file.name} holds Python objects, which are not safe to load; it is left out."
+            )
         else:
             reading.arrays[file.name.removesuffix(".npy")] = array
     return reading

@@ -43,16 +43,38 @@ class Writer(NamedTuple):
         return import_module(f"mnistlab.formats.{self.module}")
 
 
+PICTURE_NAMES = r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m)$"
+_ND4J_BUFFER = rb"\0[\x04-\x10](JAVACPP|HEAP|DIRECT|LONG_SHAPE|MIXED_DATA_TYPES)"
+
 # The first that accepts a file reads it.
 READERS = (
+    Reader("tfdata", "tfdata", file_name=r"^snapshot\.metadata$", scope="tree"),
+    Reader("tfds", "tfds", file_name=r"^features\.json$", magic=rb".*tensorflow_datasets", scope="tree"),
+    Reader("pictures", "pictures", file_name=PICTURE_NAMES, scope="classes"),
     Reader("idx", "idx", magic=rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]"),
     Reader("numpy", "npy", magic=rb"\x93NUMPY"),
+    Reader("minibatches", "minibatches", magic=rb"(|[\x01-\x7f]|\0\0.{14})" + _ND4J_BUFFER, scope="folder"),
 )
+
+_BATCHES = {"batch_size": 64, "pattern": "dataset-%d.bin"}
 
 WRITERS = (
     Writer("npz", "npz", "One NumPy archive, as Keras ships MNIST", samples_last=True),
     Writer("npy", "npy", "A NumPy file for each array, ready to memory-map", samples_last=True),
     Writer("idx", "idx", "MNIST's own format and file names", {"compression": ("none", "gzip")}),
+    Writer("csv", "text_table", "Kaggle's layout: a label, then a column for each pixel"),
+    Writer("amat", "amat", "Space-separated rows, as binarized MNIST is published"),
+    Writer("parquet", "parquet", "Hugging Face datasets, with Image and ClassLabel features"),
+    Writer("png", "pictures", "A folder for each class, for torchvision's ImageFolder"),
+    Writer(
+        "tfdata",
+        "tfdata",
+        "For tf.data.Dataset.load",
+        {"batch_size": 0, "compression": ("none", "gzip", "zlib", "snappy")},
+    ),
+    Writer("tfds", "tfds", "For TensorFlow Datasets' builder_from_directory"),
+    Writer("minibatches", "minibatches", "DL4J DataSet files, one for each batch", _BATCHES),
+    Writer("multi-minibatches", "minibatches", "DL4J MultiDataSet files, one for each batch", _BATCHES),
 )
 
 

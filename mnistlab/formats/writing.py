@@ -26,6 +26,7 @@ class Job:
     """What to write. Split names are safe in paths; `name` and class names are any text."""
 
     name: str
+    format: str
     splits: Mapping[str, Samples]
     image_shape: tuple[int, ...]
     """(H, W) or (H, W, 3), whatever the layout."""

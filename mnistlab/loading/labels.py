@@ -1,0 +1,86 @@
+"""From labels as files hold them to int64 labels and class names."""
+
+import numpy as np
+
+from mnistlab.errors import SourceError
+from mnistlab.formats.reading import Part, Reading
+from mnistlab.images import Array
+
+_QMNIST_COLUMNS = ("nist_series", "writer", "writer_index", "nist_class", "nist_index", "duplicate", "unused")
+
+
+def is_one_hot(labels: Array) -> bool:
+    """Whether each row has exactly one 1, and otherwise 0 (or otherwise -1)."""
+
+    def holds(rows: Array) -> bool:
+        others_plain = any(bool(((rows == 1) | (rows == off)).all()) for off in (0, -1))
+        return others_plain and bool(((rows == 1).sum(axis=1) == 1).all())
+
+    return labels.ndim == 2 and labels.shape[1] > 1 and holds(labels[:16]) and holds(labels)
+
+
+def number_labels(reading: Reading) -> None:
+    """Make every part's labels one int64 for each image. Text is numbered in sorted order."""
+    labelled = [
+        (part, _one_column(part, part.labels, reading)) for part in reading.parts if part.labels is not None
+    ]
+    texts = [labels.astype(np.dtypes.StringDType()) for _, labels in labelled if labels.dtype.kind in "OSTU"]
+    if texts and not all(_are_whole_numbers(np.unique(text)) for text in texts):
+        spelled = [np.strings.strip(labels.astype(np.dtypes.StringDType())) for _, labels in labelled]
+        classes = sorted({name for text in spelled for name in np.unique(text).tolist()})
+        reading.class_names = dict(enumerate(classes))
+        number = {name: label for label, name in enumerate(classes)}
+        for (part, _), text in zip(labelled, spelled, strict=True):
+            part.labels = np.array([number[name] for name in text.tolist()], np.int64)
+        return
+    for part, labels in labelled:
+        if labels.dtype.kind in "OSTU":
+            labels = labels.astype(np.dtypes.StringDType()).astype(np.float64)
+        with np.errstate(invalid="ignore"):
+            part.labels = labels.astype(np.int64)
+        if (wrong := np.flatnonzero(part.labels != labels)).size:
+            raise SourceError(
+                f"The labels of {part.name} are not classes: sample {wrong[0]:,} has {labels[wrong[0]]}. "
+                "Labels must be whole numbers or text."
+            )
+
+
+def _are_whole_numbers(texts: Array) -> bool:
+    """scikit-learn's MNIST has the labels '0' to '9': those are numbers, unless '07' and '7' both occur."""
+    spelled = [text.strip() for text in texts.tolist()]
+    if not all(text.removeprefix("-").isdecimal() and text.isascii() and len(text) < 16 for text in spelled):
+        return False
+    return len({int(text) for text in spelled}) == len(set(spelled))
+
+
+def _one_column(part: Part, labels: Array, reading: Reading) -> Array:
+    if labels.ndim not in (1, 2) or labels.size < len(labels) or labels.dtype.kind not in "biufOSTU":
+        raise SourceError(
+            f"The labels of {part.name} are {labels.dtype} {labels.shape}. Give one for each image."
+        )
+    if len(labels) != len(part.images):
+        raise SourceError(
+            f"The counts differ: {part.name} has {len(part.images):,} images but {len(labels):,} labels."
+        )
+    if labels.dtype.kind == "O" and (
+        missing := [i for i, x in enumerate(labels.flat) if x is None or x != x]
+    ):
+        raise SourceError(f"Sample {missing[0]:,} of {part.name} has no label. Remove it or give it one.")
+    if labels.dtype.kind == "S":
+        labels = np.strings.decode(labels, "utf-8", "replace")
+    if labels.ndim == 1 or labels.shape[1] == 1:
+        return labels.reshape(-1)
+    if is_one_hot(labels):
+        return labels.argmax(axis=1)
+    if labels.dtype.kind not in "iu" or np.isin(labels, (0, 1)).all():
+        raise SourceError(
+            f"{part.name} has {labels.shape[1]} label values for each image, and they are not one-hot. "
+            "Multi-label data is not supported: save one label for each image."
+        )
+    is_qmnist = labels.shape[1] == 8 and np.array_equal(labels[:, 4], labels[:, 0] + 30)
+    titles = _QMNIST_COLUMNS if is_qmnist else [f"label_{column}" for column in range(1, labels.shape[1])]
+    part.columns |= {title: labels[:, column].astype(np.int64) for column, title in enumerate(titles, 1)}
+    reading.notes.append(
+        f"The labels have {labels.shape[1]} columns: the first is the class, the rest are in the table."
+    )
+    return labels[:, 0]
