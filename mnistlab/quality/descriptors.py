@@ -1,0 +1,71 @@
+"""Two descriptions of an image that need no training: what it looks like, and what its copies share."""
+
+from functools import cache
+
+import numpy as np
+
+from mnistlab.dataset import ValueRange
+from mnistlab.images import Array
+from mnistlab.quality.linear import unit_length
+
+DIRECTIONS = 8
+CELLS = 7
+FREQUENCIES = 8
+WORKING_SIDE = 32
+
+
+def planes(images: Array, value_range: ValueRange, longest: int) -> Array:
+    """Images as (N, channels, H, W) float32 in 0..1, no side above `longest`. NaN counts as 0."""
+    low, high = value_range
+    if images.dtype.kind == "f":
+        images = np.fmin(np.fmax(images, low, dtype=np.float64), high)
+    scaled = ((images - np.result_type(images, np.float32).type(low)) / (high - low)).astype(
+        np.float32, copy=False
+    )
+    scaled = scaled[:, None] if scaled.ndim == 3 else np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
+    return _pooled(scaled, longest) if max(scaled.shape[2:]) > longest else scaled
+
+
+def appearance(pictures: Array) -> Array:
+    """How much edge runs in each direction in each part of the image, and how bright each part is."""
+    count = len(pictures)
+    padded = np.pad(pictures.mean(1), ((0, 0), (1, 1), (1, 1)), mode="edge")
+    across, down = padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2], padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]
+    # Each gradient is the sum of a step along an axis and a step along a diagonal.
+    wide, tall = np.abs(across), np.abs(down)
+    slant = np.minimum(wide, tall)
+    level, upright = np.copysign(wide - slant, across), np.copysign(tall - slant, down)
+    slant = np.copysign(slant * np.float32(2**0.5), across)
+    falling = slant * (across * down > 0)
+    signed = np.stack([level, upright, falling, slant - falling], 1)
+    net, total = _pooled(signed, CELLS), _pooled(np.abs(signed), CELLS)
+    edges = np.sqrt(np.abs(np.concatenate([total + net, total - net], 1))).reshape(count, -1)
+    tones = np.sqrt(_pooled(pictures, CELLS)).reshape(count, -1)
+    return np.hstack([unit_length(edges), tones * np.float32(0.5 / tones.shape[1] ** 0.5)])
+
+
+def signature(pictures: Array) -> Array:
+    """The strength of each coarse wave in the image, which moving, dimming or noise hardly changes."""
+    from scipy.fft import rfft2
+
+    waves = rfft2(pictures)
+    if waves.shape[2] > 2 * FREQUENCIES:
+        waves = waves[:, :, np.arange(-FREQUENCIES, FREQUENCIES + 1)]
+    strengths = np.abs(waves[..., : FREQUENCIES + 1])
+    strengths[:, :, FREQUENCIES if pictures.shape[2] > 2 * FREQUENCIES else 0, 0] = 0
+    return unit_length(strengths.reshape(len(pictures), -1))
+
+
+def _pooled(maps: Array, cells: int) -> Array:
+    """Weighted means of the last two axes over a grid of at most `cells` a side."""
+    *rest, height, width = maps.shape
+    narrow = maps.reshape(-1, width) @ _pooling(width, cells)
+    return _pooling(height, cells).T @ narrow.reshape(*rest, height, -1)
+
+
+@cache
+def _pooling(length: int, cells: int) -> Array:
+    cells = min(cells, length)
+    offsets = (np.arange(length)[:, None] + 0.5) * cells / length - (np.arange(cells) + 0.5)
+    weights = np.exp(-0.5 * (offsets / 0.45) ** 2)
+    return (weights / weights.sum(0)).astype(np.float32)

@@ -1,0 +1,150 @@
+"""Each distinct image of a dataset as two short vectors, kept in the cache."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+
+from mnistlab import cache, parallel, progress
+from mnistlab.dataset import Dataset, ValueRange
+from mnistlab.errors import SettingError
+from mnistlab.images import Array, Images, Rows, chunk_length
+from mnistlab.quality import descriptors
+from mnistlab.quality.linear import draw, principal_axes, serial_blas
+from mnistlab.quality.neighbours import nearest
+
+MOST_IMAGES = 1_000_000
+"""Beyond this many distinct images, a seeded sample of them is studied."""
+
+NEIGHBOURS = 12
+_DIMENSIONS = (128, 48)
+_NEIGHBOUR_DIMENSIONS = 48
+_FITTED_ON = 3000
+_CHUNKS_PER_TASK = 16
+
+
+def check_arguments(ds: Dataset, seed: int) -> None:
+    """Refuse what neither an audit nor a map can work on."""
+    if not isinstance(ds, Dataset):
+        raise SettingError(f"Expected a Dataset from `load` or `from_arrays`, not a {type(ds).__name__}.")
+    if not len(ds):
+        raise SettingError("This selection has no images. Choose at least one.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise SettingError(f"seed must be a whole number from 0, not {seed!r}.")
+
+
+class Features:
+    """The images that are studied closely, numbered from 0. Identical images share a number."""
+
+    def __init__(self, ds: Dataset, seed: int) -> None:
+        self.dataset, self.seed = ds, seed
+        self._arrays = self.remembered("features", self._describe).arrays
+        self.positions: Rows = self._arrays["positions"]
+        """Where in the dataset each studied image first occurs."""
+        self.original: Rows = self._arrays["original"]
+        """For each sample, the first position that holds the same image."""
+        self.appearance = self._arrays["appearance"]
+        self.signature = self._arrays["signature"]
+        self.images = ds.images.select(self.positions)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def numbers(self) -> Array:
+        """For each sample, the number of its image, or -1 if it is outside the sample."""
+        numbers = np.full(len(self.original), -1, np.int32)
+        numbers[self.positions] = np.arange(len(self))
+        return numbers[self.original]
+
+    @cached_property
+    def graph(self) -> tuple[Array, Array]:
+        """The numbers of the images that look most like each, and the distances to them."""
+
+        def search(shelf: cache.Shelf) -> None:
+            found = nearest(self.appearance[:, :_NEIGHBOUR_DIMENSIONS], NEIGHBOURS, self.seed)
+            shelf.append("numbers", found[0])
+            shelf.append("distances", found[1])
+
+        arrays = self.remembered("neighbours", search).arrays
+        return arrays["numbers"], arrays["distances"]
+
+    def most_like(self, position: int, count: int) -> Rows:
+        """The positions of the samples that look most like one, which need not be among those studied."""
+        looks = _descriptions(self.dataset.images[[position]], self.dataset.value_range)[0][0]
+        vector = (looks - self._arrays["appearance mean"]) @ self._arrays["appearance axes"]
+        gaps = np.append(self._lengths - 2 * (self.appearance @ vector), np.float32(np.inf))[self.numbers]
+        gaps[self.original == self.original[position]] = -np.inf
+        gaps[position] = np.inf
+        count = max(0, min(count, len(gaps) - 1))
+        found = np.flatnonzero(gaps <= np.partition(gaps, count)[count])
+        found = found[np.argsort(gaps[found], kind="stable")[:count]]
+        return found[gaps[found] < np.inf]
+
+    @cached_property
+    def _lengths(self) -> Array:
+        return np.vecdot(self.appearance, self.appearance)
+
+    def remembered(self, name: str, build: Callable[[cache.Shelf], object]) -> cache.Entry:
+        """A result that depends only on the dataset and the seed."""
+
+        def serially(shelf: cache.Shelf) -> object:
+            with serial_blas():
+                return build(shelf)
+
+        ds = self.dataset
+        return cache.entry(["audit", name, ds.fingerprint, ds.value_range, self.seed, MOST_IMAGES], serially)
+
+    def _describe(self, shelf: cache.Shelf) -> None:
+        ds = self.dataset
+        original = _first_occurrences(ds.hashes)
+        distinct = np.flatnonzero(original == np.arange(len(ds)))
+        positions = distinct[draw(len(distinct), MOST_IMAGES, self.seed)]
+        shelf.append("original", original)
+        shelf.append("positions", positions)
+
+        images = ds.images.select(positions)
+        images.check_reachable()
+        length = max(1, chunk_length(ds.image_shape) // 4)
+        fitted = images.select(draw(len(images), _FITTED_ON, self.seed))
+        describe = partial(_descriptions, value_range=ds.value_range)
+        examples = parallel.threaded(lambda span: describe(fitted[span]), parallel.spans(len(fitted), length))
+        kinds = [np.concatenate(parts) for parts in zip(*examples, strict=True)]
+        bases = [
+            (kind.mean(0), principal_axes(kind, most)) for kind, most in zip(kinds, _DIMENSIONS, strict=True)
+        ]
+        shelf.append("appearance mean", bases[0][0])
+        shelf.append("appearance axes", bases[0][1])
+
+        parts = [images.select(span) for span in parallel.spans(len(images), _CHUNKS_PER_TASK * length)]
+        project = partial(_projected, value_range=ds.value_range, bases=bases, length=length)
+        with progress.step("Describing images", len(images)):
+            for looks, signatures in parallel.distributed(project, parts):
+                shelf.append("appearance", looks)
+                shelf.append("signature", signatures)
+                progress.advance(len(looks))
+
+
+def _first_occurrences(hashes: Array) -> Rows:
+    """Like `np.unique` with an index and an inverse, but only repeated hashes go through that."""
+    ordered = np.sort(hashes)
+    repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+    original = np.arange(len(hashes))
+    if len(repeated):
+        copies = np.flatnonzero(repeated.take(repeated.searchsorted(hashes), mode="clip") == hashes)
+        _, first, group = np.unique(hashes[copies], return_index=True, return_inverse=True)
+        original[copies] = copies[first][group]
+    return original
+
+
+def _descriptions(images: Array, value_range: ValueRange) -> tuple[Array, Array]:
+    pictures = descriptors.planes(images, value_range, descriptors.WORKING_SIDE)
+    return descriptors.appearance(pictures), descriptors.signature(pictures)
+
+
+def _projected(
+    images: Images, value_range: ValueRange, bases: list[tuple[Array, Array]], length: int
+) -> list[Array]:
+    chunks = [_descriptions(images[span], value_range) for span in parallel.spans(len(images), length)]
+    kinds = zip(*chunks, strict=True)
+    return [(np.concatenate(kind) - mean) @ axes for kind, (mean, axes) in zip(kinds, bases, strict=True)]
