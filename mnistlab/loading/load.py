@@ -3,22 +3,26 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from mnistlab import parallel, progress
 from mnistlab.dataset import Dataset, Info
-from mnistlab.errors import SettingError
+from mnistlab.errors import SettingError, SourceError
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import Reading
-from mnistlab.loading import sample
+from mnistlab.loading import catalogue, emnist, known, sample
 from mnistlab.loading.assemble import assemble
+from mnistlab.loading.download import fetch
 from mnistlab.loading.exported import read_export
 from mnistlab.loading.labels import number_labels
 from mnistlab.loading.pairing import pair
 from mnistlab.loading.survey import EXPORT, Group, Survey
+from mnistlab.loading.unpack import Budget, unpacked
 from mnistlab.loading.walk import files_in
+from mnistlab.wording import listing
 
 PathLike = str | os.PathLike[str]
 
@@ -41,24 +45,92 @@ def load(source: PathLike | Sequence[PathLike] = sample.NAME, **hints: Any) -> D
 
 def load_within(sources: Sequence[PathLike], hints: Hints, allowed: Sequence[Path] | None = None) -> Dataset:
     """`load`, reading only inside the `allowed` folders if they are given."""
-    spelled = tuple(map(os.fspath, sources))
-    if list(sources) == [sample.NAME]:
-        [file] = files_in([sample.path()])
-        return assemble(
-            sample.read(file), hints, Info(source=spelled, format="csv"), [file.identity, hints.given()]
-        )
+    if len(sources) == 1 and isinstance(name := sources[0], str) and _is_meant_as_name(name):
+        return load_named(name, hints)
+    spelled = tuple(os.fspath(source) for source in sources)
     paths = [Path(os.path.expanduser(source)) for source in spelled]
     files = files_in(paths, allowed)
-    survey = Survey()
-    survey.add(files)
     named = set(map(str, paths))
-    group = survey.choose(hints.dataset, [file for file in files if file.shown in named])
+    group, survey = _chosen(files, hints.dataset, [file for file in files if file.shown in named])
     reading = _read(group, hints)
     reading.notes += survey.notes
+    if group.reader is not EXPORT:
+        _recognise(reading, group, hints, files, survey.others, allowed)
     info = Info(name=_name(paths, group), source=spelled, format=group.reader.name)
-    return assemble(
-        reading, hints, info, [[[file.name, file.identity] for file in group.files], hints.given()]
-    )
+    return assemble(reading, hints, info, _identity(group, hints))
+
+
+def load_named(name: str, hints: Hints) -> Dataset:
+    """The sample or a dataset of the catalogue, even if a file has that name. Downloads what is missing."""
+    if name == sample.NAME:
+        [file] = files_in([sample.path()])
+        info = Info(source=(name,), format="csv")
+        return assemble(sample.read(file), hints, info, [file.identity, hints.given()])
+    if (entry := catalogue.find(name)) is None:
+        close = catalogue.resembling(name)
+        advice = f"Did you mean {listing(close)}?" if close else f"It has {listing(catalogue.entries(), 50)}."
+        raise SourceError(f"{name} does not exist here, and the catalogue has no such dataset. {advice}")
+    files = files_in(fetch(entry))
+    if entry.archive:
+        members = unpacked(files[0], Budget(files[0])) or []
+        files = [member for member in members if member.basename.startswith(f"{entry.name}-")]
+    group, survey = _chosen(files, hints.dataset, files)
+    reading = _read(group, hints)
+    reading.value_range = entry.value_range
+    if entry.archive == emnist.ARCHIVE:
+        emnist.turn_upright(reading, hints)
+        emnist.name_classes(reading, entry, survey.others)
+    known.describe(reading, entry)
+    info = Info(source=(entry.name,), format=group.reader.name)
+    return assemble(reading, hints, info, _identity(group, hints))
+
+
+def _is_meant_as_name(text: str) -> bool:
+    """Whether it is a dataset's name, or nearly one, rather than a path."""
+    if text == sample.NAME:
+        return True
+    if os.path.lexists(text):
+        return False
+    return bool(catalogue.find(text) or (re.fullmatch(r"[\w -]{1,40}", text) and catalogue.resembling(text)))
+
+
+def _chosen(files: list[File], wanted: str | None, given: list[File]) -> tuple[Group, Survey]:
+    # A mapping file is a small table of numbers, which must not pass for a dataset.
+    mappings = [file for file in files if emnist.is_mapping(file)]
+    survey = Survey(others=mappings.copy())
+    survey.add([file for file in files if file not in mappings])
+    return survey.choose(wanted, [file for file in given if file not in mappings]), survey
+
+
+def _identity(group: Group, hints: Hints) -> object:
+    return [[[file.name, file.identity] for file in group.files], hints.given()]
+
+
+def _recognise(
+    reading: Reading,
+    group: Group,
+    hints: Hints,
+    on_disk: list[File],
+    others: list[File],
+    allowed: Sequence[Path] | None,
+) -> None:
+    """If the catalogue knows this dataset, add what it says."""
+    # What is unpacked from a file has an identity that begins with that file's.
+    origins = {file.identity[: len(on_disk[0].identity)] for file in group.files}
+    sources = [file for file in on_disk if file.identity in origins]
+    variant = emnist.variant_of(group.files, reading)
+    entry = variant or known.recognise(reading, sources)
+    if entry is None:
+        return
+    if entry.archive == emnist.ARCHIVE:
+        if variant or group.reader.name == "idx":  # Whoever saved it in another form may have turned it.
+            emnist.turn_upright(reading, hints)
+        with suppress(SourceError):
+            others = others + files_in(
+                [Path(sources[0].shown).with_name(emnist.mapping_name(entry))], allowed
+            )
+        emnist.name_classes(reading, entry, others)
+    known.describe(reading, entry)
 
 
 def _read(group: Group, hints: Hints) -> Reading:
