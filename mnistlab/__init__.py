@@ -14,8 +14,10 @@ _HOMES = {
     "Recipe": "prepare.recipe",
     "audit": "quality.audit",
     "export": "output.export",
+    "explore": "notebook",
     "from_arrays": "loading.assemble",
     "load": "loading.load",
+    "minibatches": "loading.minibatches",
     "verify": "output.verify",
 }
 
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from mnistlab.errors import MnistlabError as MnistlabError
     from mnistlab.loading.assemble import from_arrays as from_arrays
     from mnistlab.loading.load import load as load
+    from mnistlab.loading.minibatches import minibatches as minibatches
+    from mnistlab.notebook import explore as explore
     from mnistlab.output.export import export as export
     from mnistlab.output.verify import verify as verify
     from mnistlab.prepare.decisions import Decisions as Decisions

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,6 +44,14 @@ class Info:
     """The hints given to `load`."""
     understood: Mapping[str, Any] = field(default_factory=dict)
     """What was inferred where a hint could have been given, by the hint's name."""
+    paths: tuple[Path, ...] = field(default=(), repr=False)
+    """`source` as real paths, fixed when it was loaded."""
+
+    def __post_init__(self) -> None:
+        if not self.paths:
+            vars(self)["paths"] = tuple(
+                Path(os.path.realpath(os.path.expanduser(one))) for one in self.source
+            )
 
 
 @dataclass(frozen=True, eq=False)

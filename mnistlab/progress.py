@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-Listener = Callable[[str, float], None]
-"""Called with what is being done and the share done, always on the thread that began the work."""
+Listener = Callable[[str, float | None], None]
+"""Called, on the thread that began the work, with what is being done and the share done: None at the end."""
 
 INTERVAL = 0.15
 
@@ -23,7 +23,7 @@ class _Step:
     def __init__(self, label: str, total: int) -> None:
         self.label, self.total, self.done, self.ended = label, total, 0, False
         self.thread = threading.get_ident()
-        self.shown_at = time.monotonic()
+        self.shown_at, self.was_shown = time.monotonic(), False
 
 
 @contextmanager
@@ -40,12 +40,15 @@ def reporting(listener: Listener) -> Iterator[None]:
 def step(label: str, total: int) -> Iterator[None]:
     """Begin work of `total` units, which `advance` counts."""
     begun = _Step(label, total)
-    token = _current.set(begun)
+    outer = _current.get()
+    _current.set(begun)
     try:
         yield
     finally:
         begun.ended = True
-        _current.reset(token)
+        _current.set(outer)
+        if begun.was_shown and (listener := _listener.get()):
+            listener(label, None)
 
 
 def advance(units: int = 0) -> None:
@@ -58,7 +61,7 @@ def advance(units: int = 0) -> None:
     current.done += units
     listener, now = _listener.get(), time.monotonic()
     if listener and current.thread == threading.get_ident() and now - current.shown_at > INTERVAL:
-        current.shown_at = now
+        current.shown_at, current.was_shown = now, True
         listener(current.label, min(current.done / max(current.total, 1), 1.0))
 
 

@@ -1,5 +1,6 @@
 """Numbers and lists as messages and pages show them."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -27,3 +28,10 @@ def byte_size(count: float) -> str:
 def dimensions(shape: Iterable[int]) -> str:
     """'28×28'."""
     return "×".join(map(str, shape))
+
+
+def markdown_text(text: object) -> str:
+    """Text that Markdown shows as it is, on one line: no image, link, HTML or emphasis."""
+    escaped = re.sub(r"[\\`*_{}\[\]()<>#+!|~$&:@-]", r"\\\g<0>", " ".join(str(text).split()))
+    # Renderers make links of addresses, and dashes of '--', after unescaping; an invisible joiner stops them.
+    return re.sub(r"(\\:(?=\S)|\\@|www(?=\.)|\\-(?=\\[->]))", "\\1\u2060", escaped)

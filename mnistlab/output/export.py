@@ -1,0 +1,193 @@
+"""`export`: a Plan becomes a folder or a ZIP, whole or not at all."""
+
+import json
+import os
+import shutil
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mnistlab import parallel, progress
+from mnistlab.errors import ExportError, SettingError, disk_errors
+from mnistlab.formats import manifest, registry
+from mnistlab.formats.writing import Job, Sink, Task, Written
+from mnistlab.output import describe
+from mnistlab.output.destination import check_destination, put_in_place
+from mnistlab.prepare.plan import Plan
+from mnistlab.scratch import scratch_folder
+from mnistlab.wording import byte_size, listing
+
+INDEX = "index.csv"
+_INDEX_ROWS_AT_ONCE = 2**15
+_COPY_BLOCK = 2**22
+
+
+@dataclass(frozen=True)
+class Export:
+    """A finished export."""
+
+    path: Path
+    plan: Plan
+    manifest: Mapping[str, Any]
+    snippet: str
+    """Python that loads it, run in its folder."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(file["bytes"] for file in self.manifest["files"].values())
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"<Export {self.path}: {self.manifest['format']}, {byte_size(self.nbytes)}>"
+
+    def _repr_html_(self) -> str:
+        from mnistlab.views.cards import export_card
+
+        return export_card(self)
+
+
+def export(
+    plan: Plan,
+    out: str | os.PathLike[str],
+    format: str = "npz",
+    *,
+    force: bool = False,
+    client: Any = None,
+    **options: Any,
+) -> Export:
+    """Write a plan to the folder `out`, or to one ZIP if `out` ends in .zip.
+
+    `force` replaces an earlier export, and nothing else. `client`, a Dask client, does the work on a
+    cluster. `options` are the format's own: compression, batch_size, pattern.
+    """
+    job, tasks = prepare_job(plan, format, options)
+    target = Path(os.path.abspath(os.path.expanduser(out)))
+    is_zip = target.suffix.lower() == ".zip"
+    with parallel.on_cluster(client), disk_errors(f"write {out}"):
+        plan.dataset.images.check_reachable()
+        target = target.resolve()
+        check_destination(target, plan.dataset, force)
+        with scratch_folder(target.parent) as work:
+            _check_room(work, plan, job, is_zip)
+            folder = work / "export"
+            folder.mkdir()
+            document = _write_folder(folder, plan, job, tasks)
+            check_destination(target, plan.dataset, force)
+            put_in_place(_zipped(folder, document) if is_zip else folder, target)
+    return Export(Path(out), plan, document, describe.snippet(job))
+
+
+def prepare_job(plan: Plan, format: str, options: Mapping[str, Any]) -> tuple[Job, list[Task]]:
+    """Everything short of writing. It refuses what the format cannot hold."""
+    if not isinstance(plan, Plan):
+        raise SettingError("export() takes a plan. Make one with Recipe(...).plan(dataset).")
+    writer = registry.writer(format)
+    if plan.recipe.layout == "samples_last" and not writer.samples_last:
+        raise ExportError(
+            f"{format} cannot hold samples on the last axis. Change the layout, or export as npz or npy."
+        )
+    job = Job(
+        name=plan.dataset.info.name,
+        format=format,
+        splits={name: plan.samples(name) for name in plan.splits},
+        image_shape=plan.pipeline.image_shape,
+        layout=plan.recipe.layout,
+        value_range=plan.value_range,
+        class_names=plan.class_names,
+        options=_checked_options(writer, options),
+    )
+    return job, writer.load().tasks(job)
+
+
+def _checked_options(writer: registry.Writer, given: Mapping[str, Any]) -> dict[str, Any]:
+    options = {
+        name: about[0] if isinstance(about, tuple) else about for name, about in writer.options.items()
+    }
+    for name, value in given.items():
+        if value is None:
+            continue
+        if name not in options:
+            raise SettingError(
+                f"{writer.name} has no option {name!r}. Its options are: {listing(options) or 'none'}."
+            )
+        about = writer.options[name]
+        if isinstance(about, tuple):
+            if (value := str(value).lower()) not in about:
+                raise SettingError(
+                    f"For {writer.name}, {name} must be one of {listing(about)}, not {value!r}."
+                )
+        elif type(value) is not type(about) or (isinstance(value, int) and value < min(about, 1)):
+            raise SettingError(f"For {writer.name}, {name} cannot be {value!r}. The default is {about!r}.")
+        options[name] = value
+    return options
+
+
+def _check_room(work: Path, plan: Plan, job: Job, is_zip: bool) -> None:
+    is_compressed = job.options.get("compression", "none") != "none" or job.format in (
+        "png",
+        "parquet",
+        "tfds",
+    )
+    needed = plan.nbytes // (10 if is_compressed else 1) * (2 if is_zip else 1)
+    if needed > (free := shutil.disk_usage(work).free):
+        raise ExportError(
+            f"The export needs at least {byte_size(needed)}, and the disk has {byte_size(free)} free. "
+            "Free some space, write elsewhere, or choose a smaller dtype."
+        )
+
+
+def _write_folder(folder: Path, plan: Plan, job: Job, tasks: list[Task]) -> dict[str, Any]:
+    fingerprint = plan.dataset.fingerprint
+    written: dict[str, Written] = {}
+    with progress.step(f"Writing {job.format}", sum(task.samples for task in tasks)):
+        for task, files in zip(tasks, parallel.distributed(partial(_run, folder), tasks), strict=True):
+            written |= files
+            progress.advance(task.samples if parallel.is_remote() else 0)
+    sink = Sink(folder)
+    _write_index(sink, job)
+    sink.put("README.md", describe.readme(plan, job).encode())
+    document = describe.manifest_of(plan, job, fingerprint, written | sink.written)
+    sink.put(manifest.FILE_NAME, json.dumps(document, indent=1).encode() + b"\n")
+    return document
+
+
+def _run(folder: Path, task: Task) -> dict[str, Written]:
+    sink = Sink(folder)
+    task.write(sink)
+    return sink.written
+
+
+def _write_index(sink: Sink, job: Job) -> None:
+    with sink.open(INDEX) as stream:
+        stream.write(b"split,row,label\n")
+        for name, samples in job.splits.items():
+            for part in samples.cut(_INDEX_ROWS_AT_ONCE):
+                columns = [part.rows] if part.labels is None else [part.rows, part.labels]
+                line = f"{name},%d,{'' if part.labels is None else '%d'}\n".encode()
+                stream.write(line * len(part) % tuple(np.column_stack(columns).ravel().tolist()))
+
+
+def _zipped(folder: Path, document: Mapping[str, Any]) -> Path:
+    """Uncompressed and undated, so that the same export gives the same ZIP. Files are removed as they go in."""
+    path = folder.with_suffix(".zip")
+    total = sum(file["bytes"] for file in document["files"].values())
+    with zipfile.ZipFile(path, "w") as archive, progress.step("Packing the ZIP", total):
+        for entry in sorted(folder.rglob("*")):
+            member = zipfile.ZipInfo(entry.relative_to(folder).as_posix() + ("/" if entry.is_dir() else ""))
+            member.external_attr = (0o40755 if entry.is_dir() else 0o100644) << 16
+            if entry.is_dir():
+                archive.writestr(member, b"")
+                continue
+            member.file_size = entry.stat().st_size
+            with entry.open("rb") as source, archive.open(member, "w") as packed:
+                while block := source.read(min(_COPY_BLOCK, member.file_size + 1)):
+                    progress.advance(packed.write(block))
+            entry.unlink()
+    return path

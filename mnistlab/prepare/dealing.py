@@ -1,0 +1,140 @@
+"""Deals samples to splits. Works on positions and never touches an image.
+
+Aims, strongest first: a unit (copies, or a group) stays whole; a class too small to share goes to
+the home split; each class is within one sample of its share; sizes are exact.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mnistlab.images import Array, Rows
+
+Keys = NDArray[np.uint64]
+Shares = NDArray[np.float64]
+
+
+def random_keys(count: int, *seeds: int) -> Keys:
+    """NumPy promises that PCG64's raw stream never changes, which it does not for `permutation`."""
+    return np.random.PCG64(list(seeds)).random_raw(count)
+
+
+def whole_counts(total: int, shares: Shares) -> Rows:
+    """Counts that sum to `total`, by largest remainder."""
+    ideal = np.round(total * shares / shares.sum(), 9)
+    counts = np.floor(ideal).astype(np.int64)
+    counts[np.argsort(counts - ideal, kind="stable")[: total - counts.sum()]] += 1
+    return counts
+
+
+def by_class(classes: Array) -> Rows:
+    """Positions sorted by class, keeping their order within each. Small integers sort in linear time."""
+    return np.argsort(classes.astype(np.min_scalar_type(classes.max(initial=0))), kind="stable")
+
+
+def draw(keys: Keys, units: Rows | None, shares: Shares) -> Array:
+    """An independent draw for each sample; a unit follows its first member."""
+    if units is not None:
+        members = np.flatnonzero(units >= 0)
+        _, first, which = np.unique(units[members], return_index=True, return_inverse=True)
+        keys = keys.copy()
+        keys[members] = keys[members[first]][which]
+    return np.searchsorted(np.cumsum(shares)[:-1] / shares.sum(), keys / 2.0**64, "right")
+
+
+def deal(classes: Array, units: Rows | None, shares: Shares, home: int, fewest: int) -> tuple[Array, Rows]:
+    """The split of each sample, and the classes that had under `fewest` units and so went `home`.
+
+    Samples must already be in random order. `classes` run from 0; `units` is -1 for a sample on its own.
+    """
+    sizes = np.bincount(classes)
+    alone = np.ones(len(classes), bool) if units is None else units < 0
+    members = np.flatnonzero(~alone)
+    groups = _groups(classes[members], members[:0] if units is None else units[members])
+    unit_counts = np.bincount(classes[alone], minlength=len(sizes))
+    for group in groups.values():
+        unit_counts[list(group)] += 1
+    small = (unit_counts < fewest) & (sizes > 0)
+
+    ideal = np.round(sizes[:, None] * (shares / shares.sum()), 9)
+    ideal[small] = 0
+    ideal[small, home] = sizes[small]
+    placed, split_of_unit = _place_groups(groups, ideal, shares, set(np.flatnonzero(small).tolist()), home)
+    cells = _round_cells(ideal, placed, sizes, whole_counts(len(classes), shares), small, home)
+
+    result = np.empty(len(classes), np.int16)
+    if units is not None:
+        result[members] = [split_of_unit[unit] for unit in units[members].tolist()]
+    turns = np.repeat(np.tile(np.arange(len(shares), dtype=np.int16), len(sizes)), (cells - placed).ravel())
+    order = by_class(classes)
+    result[order[alone[order]]] = turns
+    return result, np.flatnonzero(small)
+
+
+def _groups(classes: Array, units: Rows) -> dict[int, dict[int, int]]:
+    """For each unit, how many samples it has of each class."""
+    groups: dict[int, dict[int, int]] = {}
+    for unit, label in zip(units.tolist(), classes.tolist(), strict=True):
+        group = groups.setdefault(unit, {})
+        group[label] = group.get(label, 0) + 1
+    return groups
+
+
+def _place_groups(
+    groups: dict[int, dict[int, int]], ideal: Shares, shares: Shares, small: set[int], home: int
+) -> tuple[Rows, dict[int, int]]:
+    """Large groups first, each where it overfills least and then where there is most room."""
+    wanted, room = ideal.tolist(), ideal.tolist()
+    splits = np.flatnonzero(shares).tolist()
+    chosen = {}
+
+    def cost(group: dict[int, int], split: int) -> tuple[float, float]:
+        over = sum(max(0.0, count - max(room[label][split], 0)) for label, count in group.items())
+        free = sum(room[label][split] - count / 2 for label, count in group.items())
+        return over, -free / (sum(wanted[label][split] for label in group) or 1)
+
+    # Sizes are compared only roughly, so that the seed still decides among similar groups.
+    for unit, group in sorted(groups.items(), key=lambda item: -sum(item[1].values()).bit_length()):
+        split = chosen[unit] = (
+            min(splits, key=lambda one: cost(group, one)) if small.isdisjoint(group) else home
+        )
+        for label, count in group.items():
+            room[label][split] -= count
+    return np.rint(ideal - np.array(room)).astype(np.int64), chosen
+
+
+def _round_cells(ideal: Shares, placed: Rows, sizes: Rows, totals: Rows, small: Array, home: int) -> Rows:
+    """Whole counts for each class and split, no lower than what is `placed`, with the right sums."""
+    least = placed.copy()
+    unseen = (placed[:, home] == 0) & (placed.sum(axis=1) < sizes) & (ideal[:, home] > 0)
+    least[unseen, home] = 1  # Training sees every class.
+    cells = np.maximum(np.floor(ideal).astype(np.int64), least)
+    while (lacking := sizes - cells.sum(axis=1)).any():
+        short, over = np.flatnonzero(lacking > 0), np.flatnonzero(lacking < 0)
+        cells[short, (ideal - cells)[short].argmax(axis=1)] += 1
+        cells[over, np.where(cells > least, cells - ideal, -np.inf)[over].argmax(axis=1)] -= 1
+
+    def best_move(giver: int, taker: int) -> int | None:
+        """The class that gains most by moving one sample, and stays within one of its share."""
+        extra, missing = cells[:, giver] - ideal[:, giver], ideal[:, taker] - cells[:, taker]
+        allowed = (cells[:, giver] > least[:, giver]) & (extra >= 0) & (missing >= 0) & ~small
+        allowed &= ideal[:, taker] > 0
+        return int(np.where(allowed, extra + missing, -np.inf).argmax()) if allowed.any() else None
+
+    def move_one() -> bool:
+        surplus = cells.sum(axis=0) - totals
+        givers, takers = np.flatnonzero(surplus > 0), np.flatnonzero(surplus < 0)
+        detours = [(), *((via,) for via in np.flatnonzero(surplus == 0))]
+        for path in ((giver, *via, taker) for via in detours for giver in givers for taker in takers):
+            steps = [(best_move(giver, taker), giver, taker) for giver, taker in pairwise(path)]
+            if all(label is not None for label, _, _ in steps):
+                for label, giver, taker in steps:
+                    cells[label, giver] -= 1
+                    cells[label, taker] += 1
+                return True
+        return False
+
+    while move_one():
+        pass
+    return cells
