@@ -75,15 +75,8 @@ class Audit:
         self.features, self.closeness, self._opinion = features, closeness, opinion
         self.given = labels.class_indices(ds)
         self.copies = Copies(features, closeness)
-        self.split_order = sorted(
-            ds.splits, key=lambda name: {"train": 0, "validation": 2, "test": 3}.get(name, 1)
-        )
-        """The splits from the most expendable to the one that a fix never drops from."""
-        self.split_ranks = np.zeros(len(ds), np.int16)
-        for rank, name in enumerate(self.split_order):
-            self.split_ranks[ds.in_split(name)] = rank
         self._pairs = {
-            "leaks": self.copies.differing(self.split_ranks),
+            "leaks": self.copies.differing(self.features.split_ranks),
             "duplicates": self.copies.pairs(identical_only=True),
             "near_duplicates": self.copies.pairs(),
             "label_conflicts": self.copies.differing(self.given, ds.labelled),
@@ -113,7 +106,7 @@ class Audit:
         """The table as arrays. `label` and `suggested_label` are masked arrays if any is missing."""
         return {
             "row": self.dataset.rows,
-            "split": np.array(self.split_order, object)[self.split_ranks],
+            "split": np.array(self.features.split_order, object)[self.features.split_ranks],
             "label": self._labels_of(self.given),
             "duplicate_group": self.copies.identical_groups(),
             "near_duplicate_group": self.copies.near_groups(),
@@ -133,7 +126,9 @@ class Audit:
         import pandas as pd
 
         columns: dict[str, Any] = dict(self.columns)
-        columns["split"] = pd.Categorical.from_codes(self.split_ranks, pd.Index(self.split_order))
+        columns["split"] = pd.Categorical.from_codes(
+            self.features.split_ranks, pd.Index(self.features.split_order)
+        )
         for name, values in self.columns.items():
             if isinstance(values, np.ma.MaskedArray):
                 columns[name] = pd.arrays.IntegerArray(values.data, np.ma.getmaskarray(values))
@@ -153,7 +148,7 @@ class Audit:
         if finding == "outliers":
             return (self._outlier_scores > oddities.OUTLIER_SCORE) & ~self._blank
         if finding == "label_suspects":
-            return (self._opinion.suspicion > 0.5) & (self._opinion.predicted != self.given) & ~self._blank
+            return self._opinion.suspect & ~self._blank
         mask = np.zeros(len(self.dataset), bool)
         mask[self._pairs[finding].positions] = True
         return mask

@@ -6,6 +6,7 @@ import numpy as np
 
 from mnistlab.images import Array, Rows
 from mnistlab.quality.features import Features
+from mnistlab.quality.groups import gather
 from mnistlab.quality.similarity import similar_pairs
 
 
@@ -31,6 +32,7 @@ class Copies:
         """The samples that have a copy."""
         originals, self._image = np.unique(original[self.positions], return_inverse=True)
         self._links, self._similarity = originals.searchsorted(links), similarity[:close]
+        self._closeness = closeness
         self._count, self._length = len(originals), len(original)
 
     def identical_groups(self) -> Array:
@@ -40,7 +42,7 @@ class Copies:
 
     def near_groups(self) -> Array:
         """Likewise for copies of any kind."""
-        return self._spread(_gather(self._count, self._links)[self._image])
+        return self._spread(gather(self._count, self._links, self._similarity, self._closeness)[self._image])
 
     def pairs(self, *, identical_only: bool = False) -> Pairs:
         """Each repeat with the first sample of its image, then each pair of near copies."""
@@ -94,30 +96,3 @@ class Copies:
         column = np.full(self._length, -1, np.int32)
         column[self.positions] = groups
         return column
-
-
-def _gather(count: int, links: Rows) -> Rows:
-    """A group for each of `count` linked images.
-
-    The best-linked free image takes all free images within two links. One left alone joins its most
-    alike partner. So no member is more than three links from its group's centre, however long a chain is.
-    """
-    ends = links.ravel()
-    degrees = np.bincount(ends, minlength=count)
-    others = links[:, ::-1].ravel()[np.argsort(ends, kind="stable")]
-    starts = [0, *degrees.cumsum().tolist()]
-    centres = list(range(count))
-    free = set(np.flatnonzero(degrees).tolist())
-
-    def linked(image: int) -> list[int]:
-        return others[starts[image] : starts[image + 1]].tolist()
-
-    for centre in np.argsort(-degrees, kind="stable")[: len(free)].tolist():
-        if centre not in free:
-            continue
-        near = free.intersection(linked(centre))
-        members = free.intersection([centre, *near, *(far for image in near for far in linked(image))])
-        free -= members
-        for member in members:
-            centres[member] = centre if near else centres[linked(centre)[0]]
-    return np.unique(np.array(centres, np.int64), return_inverse=True)[1]

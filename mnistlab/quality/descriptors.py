@@ -1,4 +1,4 @@
-"""Two descriptions of an image that need no training: what it looks like, and what its copies share."""
+"""Descriptions of an image that need no training: what it looks like, and what its copies share."""
 
 from functools import cache
 
@@ -8,9 +8,8 @@ from mnistlab.dataset import ValueRange
 from mnistlab.images import Array
 from mnistlab.quality.linear import unit_length
 
-DIRECTIONS = 8
 CELLS = 7
-FREQUENCIES = 8
+FREQUENCIES = 5
 WORKING_SIDE = 32
 
 
@@ -48,12 +47,19 @@ def signature(pictures: Array) -> Array:
     """The strength of each coarse wave in the image, which moving, dimming or noise hardly changes."""
     from scipy.fft import rfft2
 
-    waves = rfft2(pictures)
-    if waves.shape[2] > 2 * FREQUENCIES:
-        waves = waves[:, :, np.arange(-FREQUENCIES, FREQUENCIES + 1)]
-    strengths = np.abs(waves[..., : FREQUENCIES + 1])
-    strengths[:, :, FREQUENCIES if pictures.shape[2] > 2 * FREQUENCIES else 0, 0] = 0
-    return unit_length(strengths.reshape(len(pictures), -1))
+    grey = pictures.mean(1)
+    waves = rfft2(grey - grey.mean((1, 2), keepdims=True))
+    height, width = grey.shape[1:]
+    down, across = np.fft.fftfreq(height, 1 / height)[:, None], np.arange(width // 2 + 1)
+    coarse = (np.hypot(down, across) <= FREQUENCIES) & ((across > 0) | (down >= 0))  # Without mirror images.
+    return unit_length(np.abs(waves[:, coarse]))
+
+
+def tone(pictures: Array) -> Array:
+    """The mean brightness and the graininess of each image, which `appearance` mostly ignores."""
+    flat = pictures.reshape(len(pictures), -1)
+    grain = np.abs(np.diff(flat, 2)).sum(1) / flat.shape[1]
+    return np.stack([flat.mean(1), grain], 1)
 
 
 def _pooled(maps: Array, cells: int) -> Array:

@@ -1,8 +1,8 @@
 """From class scores to the chance that a label is wrong.
 
-Each image has a true class, whose probabilities follow from its scores. Its label is that class, except
-that a small share of labels slip to another. Both parts are fitted to the labels as given. So a confusion
-that is natural to the images (a shirt for a coat) raises less doubt than one that is not (a shirt for a boot).
+An image has a true class, whose probabilities follow from its scores. Its label is that class, except that
+some labels slip to another. The clearest images tell how often labels slip, and all of them tell how scores
+become probabilities. So a natural confusion (a shirt for a coat) raises less doubt than a shirt for a boot.
 """
 
 import numpy as np
@@ -12,69 +12,83 @@ from mnistlab.images import Array
 _MIXED_UP_TO = 64
 """With more classes than this, there are too many pairs of them to learn about."""
 
-_USUAL_SLIP = 0.005
-_SLIP_EVIDENCE = 200
-"""The usual share of slips counts for as much as this many labels."""
-_MIX_PENALTY = 0.1
-_PAIR_EVIDENCE = 20.0
+_CLEAR_SHARE = 0.4
+_LEAST_SLIP = 0.02
+_MOST_SLIP = 0.45
+_PAIR_EVIDENCE = 2
+"""That all pairs of classes slip alike counts for as much as this many slips in each pair."""
+_PENALTY = 0.1
+_BIAS = 0.3
 
 
 class Doubt:
-    def __init__(self, scores: Array, given: Array, gain: float) -> None:
-        """`gain` is a first guess at what turns scores into logits."""
+    """Fitted to the scores and given classes of some samples; then callable on any."""
+
+    def __init__(self, scores: Array, given: Array) -> None:
         from scipy.optimize import minimize
 
-        count, width = scores.shape
-        self._gain, self._mixed = gain, width <= _MIXED_UP_TO
-        self._parameters = np.zeros(1 + (width + 1) * width * self._mixed)
-        self._slips = np.full((width, width), 0.02 / (width - 1), np.float32)
-        np.fill_diagonal(self._slips, 0.98)
-        columns = np.ascontiguousarray(scores.T)
-        chosen = np.zeros((count, width), np.float32)
-        chosen[np.arange(count), given] = 1
+        width = scores.shape[1]
+        agreement = float(np.mean(scores.argmax(1) == given))
+        self.threshold = 1 - agreement**3 / 2
+        """The doubt that makes a suspect. The weaker the classifier, the less its doubt is worth."""
+        self._slips = _slips(scores, given, _CLEAR_SHARE * agreement**2)
+        self._mixed = width <= _MIXED_UP_TO
+        columns, slips = np.ascontiguousarray(scores.T), self._slips.take(given, 1)
 
         def loss(parameters: Array) -> tuple[float, Array]:
-            self._parameters = parameters
-            prior = self._probabilities(columns)
+            prior = self._probabilities(columns, parameters)
             joint = prior * slips
             evidence = joint.sum(0)
             error = prior - joint / evidence
-            slope = _MIX_PENALTY * parameters
-            slope[0] += gain * np.exp(0.1 * parameters[0]) * 0.1 * np.vdot(error, columns)
+            slope = _PENALTY * parameters
+            slope[0] += np.exp(parameters[0] / 10) * np.vdot(error, columns)
             if self._mixed:
-                slope[1:] += np.column_stack([error @ scores, 0.3 * error.sum(1)]).ravel()
-            return _MIX_PENALTY * parameters @ parameters / 2 - np.log(evidence).sum(dtype=float), slope
+                slope[1:] += np.column_stack([error @ scores, _BIAS * error.sum(1)]).ravel()
+            return _PENALTY * parameters @ parameters / 2 - np.log(evidence).sum(dtype=float), slope
 
-        for _ in range(6):
-            slips = self._slips.take(given, 1)
-            self._parameters = minimize(
-                loss, self._parameters, jac=True, method="L-BFGS-B", options={"maxiter": 12}
-            ).x
-            prior = self._probabilities(columns)
-            for _ in range(3):
-                joint = prior * self._slips.take(given, 1)
-                self._slips = _slips((joint / joint.sum(0)) @ chosen)
+        start = np.zeros(1 + (width + 1) * width * self._mixed)
+        self._parameters = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 40}).x
 
     def __call__(self, scores: Array, given: Array) -> Array:
-        """The chance that each given label is not the true class."""
-        joint = self._probabilities(scores.T) * self._slips.take(given, 1).astype(float)
-        return 1 - joint[given, np.arange(len(given))] / joint.sum(0)
+        """The chance that each given class is not the true one."""
+        joint = self._probabilities(scores.T, self._parameters) * self._slips.take(given, 1)
+        kept = joint[given, np.arange(len(given))]
+        joint[given, np.arange(len(given))] = 0
+        slipped = joint.sum(0, float)
+        return slipped / (slipped + kept)
 
-    def _probabilities(self, columns: Array) -> Array:
-        logits = np.float32(self._gain * np.exp(0.1 * self._parameters[0])) * columns
+    def _probabilities(self, columns: Array, parameters: Array) -> Array:
+        """The parameters are a sharpness, then what each class gains from every score and from a constant."""
+        logits = np.float32(10 * np.exp(min(parameters[0] / 10, 10))) * columns
         if self._mixed:
-            mix = self._parameters[1:].reshape(len(columns), -1).astype(np.float32)
-            logits += mix[:, :-1] @ columns + 0.3 * mix[:, -1:]
-        odds = np.exp(np.maximum(logits - logits.max(0), -60))
+            mix = parameters[1:].reshape(len(columns), -1).astype(np.float32)
+            logits += mix[:, :-1] @ columns + _BIAS * mix[:, -1:]
+        odds = np.exp(np.maximum(logits - logits.max(0), -50))
         return odds / odds.sum(0)
 
 
-def _slips(counts: Array) -> Array:
-    width = len(counts)
-    total = counts.sum()
-    rate = (total - np.trace(counts) + _USUAL_SLIP * _SLIP_EVIDENCE) / (total + _SLIP_EVIDENCE)
-    sizes = counts.sum(1, keepdims=True) + 1e-6
-    expected = sizes * rate / (width - 1)
-    slips = rate / (width - 1) * (counts + _PAIR_EVIDENCE) / (expected + _PAIR_EVIDENCE)
-    np.fill_diagonal(slips, 1 - rate)
-    return (slips / slips.sum(1, keepdims=True)).astype(np.float32)
+def _slips(scores: Array, given: Array, clear_share: float) -> Array:
+    """The chance of each label (column) for each true class (row), counted where the class is clearest."""
+    from scipy.sparse import coo_array
+
+    width = scores.shape[1]
+    predicted = scores.argmax(1)
+    second, best = np.partition(scores, -2)[:, -2:].T
+    clear = best - second >= np.quantile(best - second, 1 - clear_share)
+
+    def tally(which: Array) -> Array:
+        ones = np.ones(np.count_nonzero(which), np.float32)
+        return coo_array((ones, (predicted[which], given[which])), (width, width)).toarray()
+
+    slipped = tally(clear & (predicted != given))
+    even = float(slipped.sum()) / int(np.count_nonzero(clear)) / (width - 1)
+    expected = even * np.bincount(predicted[clear], minlength=width).astype(np.float32)[:, None]
+    counted = even * (slipped + _PAIR_EVIDENCE) / (expected + _PAIR_EVIDENCE)
+    # Clean data shows no slips among clear images. Assume a few, in part where classes get confused.
+    confused = tally(predicted != given) + np.float32(1 / width)
+    assumed = _LEAST_SLIP * (0.3 * confused / confused.sum(1, keepdims=True) + 0.7 / (width - 1))
+    slips = np.maximum(counted, assumed)
+    np.fill_diagonal(slips, 0)
+    slips /= np.maximum(slips.sum(1, keepdims=True) / _MOST_SLIP, 1)
+    np.fill_diagonal(slips, 1 - slips.sum(1))
+    return slips

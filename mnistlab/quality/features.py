@@ -1,7 +1,8 @@
-"""Each distinct image of a dataset as two short vectors, kept in the cache."""
+"""Each distinct image of a dataset as short vectors, kept in the cache."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -17,7 +18,7 @@ MOST_IMAGES = 1_000_000
 """Beyond this many distinct images, a seeded sample of them is studied."""
 
 NEIGHBOURS = 12
-_DIMENSIONS = (128, 48)
+_DIMENSIONS = 160
 _NEIGHBOUR_DIMENSIONS = 48
 _FITTED_ON = 3000
 _CHUNKS_PER_TASK = 16
@@ -44,6 +45,9 @@ class Features:
         self.original: Rows = self._arrays["original"]
         """For each sample, the first position that holds the same image."""
         self.appearance = self._arrays["appearance"]
+        self.unexplained = self._arrays["unexplained"]
+        """The length of the part of each image's appearance that the search for neighbours leaves out."""
+        self.tone = self._arrays["tone"]
         self.signature = self._arrays["signature"]
         self.images = ds.images.select(self.positions)
 
@@ -56,6 +60,20 @@ class Features:
         numbers = np.full(len(self.original), -1, np.int32)
         numbers[self.positions] = np.arange(len(self))
         return numbers[self.original]
+
+    @cached_property
+    def split_order(self) -> list[str]:
+        """The splits from the most expendable to the one that must stay as it is."""
+        usual = {"train": 0, "validation": 2, "test": 3}
+        return sorted(self.dataset.splits, key=lambda name: usual.get(name, 1))
+
+    @cached_property
+    def split_ranks(self) -> Array:
+        """For each sample, its split's place in `split_order`."""
+        ranks = np.zeros(len(self.dataset), np.int16)
+        for rank, name in enumerate(self.split_order):
+            ranks[self.dataset.in_split(name)] = rank
+        return ranks
 
     @cached_property
     def graph(self) -> tuple[Array, Array]:
@@ -71,8 +89,8 @@ class Features:
 
     def most_like(self, position: int, count: int) -> Rows:
         """The positions of the samples that look most like one, which need not be among those studied."""
-        looks = _descriptions(self.dataset.images[[position]], self.dataset.value_range)[0][0]
-        vector = (looks - self._arrays["appearance mean"]) @ self._arrays["appearance axes"]
+        looks = _looks(self.dataset.images[[position]], self.dataset.value_range)[0]
+        vector = (looks - self._arrays["mean"]) @ self._arrays["axes"]
         gaps = np.append(self._lengths - 2 * (self.appearance @ vector), np.float32(np.inf))[self.numbers]
         gaps[self.original == self.original[position]] = -np.inf
         gaps[position] = np.inf
@@ -96,7 +114,7 @@ class Features:
         return cache.entry(["audit", name, ds.fingerprint, ds.value_range, self.seed, MOST_IMAGES], serially)
 
     def _describe(self, shelf: cache.Shelf) -> None:
-        ds = self.dataset
+        ds, limits = self.dataset, self.dataset.value_range
         original = _first_occurrences(ds.hashes)
         distinct = np.flatnonzero(original == np.arange(len(ds)))
         positions = distinct[draw(len(distinct), MOST_IMAGES, self.seed)]
@@ -107,22 +125,33 @@ class Features:
         images.check_reachable()
         length = max(1, chunk_length(ds.image_shape) // 4)
         fitted = images.select(draw(len(images), _FITTED_ON, self.seed))
-        describe = partial(_descriptions, value_range=ds.value_range)
-        examples = parallel.threaded(lambda span: describe(fitted[span]), parallel.spans(len(fitted), length))
-        kinds = [np.concatenate(parts) for parts in zip(*examples, strict=True)]
-        bases = [
-            (kind.mean(0), principal_axes(kind, most)) for kind, most in zip(kinds, _DIMENSIONS, strict=True)
-        ]
-        shelf.append("appearance mean", bases[0][0])
-        shelf.append("appearance axes", bases[0][1])
+        spans = parallel.spans(len(fitted), length)
+        examples = np.concatenate(list(parallel.threaded(lambda span: _looks(fitted[span], limits), spans)))
+        mean, axes = examples.mean(0), principal_axes(examples, _DIMENSIONS)
+        shelf.append("mean", mean)
+        shelf.append("axes", axes)
+
+        def describe(chunk: Array) -> dict[str, Array]:
+            pictures = descriptors.planes(chunk, limits, descriptors.WORKING_SIDE)
+            looks = descriptors.appearance(pictures) - mean
+            appearance = looks @ axes
+            main = appearance[:, :_NEIGHBOUR_DIMENSIONS]
+            return {
+                "appearance": appearance,
+                "unexplained": np.sqrt(np.abs(np.vecdot(looks, looks) - np.vecdot(main, main))),
+                "signature": descriptors.signature(pictures),
+                "tone": descriptors.tone(pictures),
+            }
+
+        def describe_all(part: Images) -> list[dict[str, Array]]:
+            return [describe(part[span]) for span in parallel.spans(len(part), length)]
 
         parts = [images.select(span) for span in parallel.spans(len(images), _CHUNKS_PER_TASK * length)]
-        project = partial(_projected, value_range=ds.value_range, bases=bases, length=length)
         with progress.step("Describing images", len(images)):
-            for looks, signatures in parallel.distributed(project, parts):
-                shelf.append("appearance", looks)
-                shelf.append("signature", signatures)
-                progress.advance(len(looks))
+            for described in chain.from_iterable(parallel.distributed(describe_all, parts)):
+                for name, values in described.items():
+                    shelf.append(name, values)
+                progress.advance(len(described["tone"]))
 
 
 def _first_occurrences(hashes: Array) -> Rows:
@@ -137,14 +166,5 @@ def _first_occurrences(hashes: Array) -> Rows:
     return original
 
 
-def _descriptions(images: Array, value_range: ValueRange) -> tuple[Array, Array]:
-    pictures = descriptors.planes(images, value_range, descriptors.WORKING_SIDE)
-    return descriptors.appearance(pictures), descriptors.signature(pictures)
-
-
-def _projected(
-    images: Images, value_range: ValueRange, bases: list[tuple[Array, Array]], length: int
-) -> list[Array]:
-    chunks = [_descriptions(images[span], value_range) for span in parallel.spans(len(images), length)]
-    kinds = zip(*chunks, strict=True)
-    return [(np.concatenate(kind) - mean) @ axes for kind, (mean, axes) in zip(kinds, bases, strict=True)]
+def _looks(images: Array, value_range: ValueRange) -> Array:
+    return descriptors.appearance(descriptors.planes(images, value_range, descriptors.WORKING_SIDE))

@@ -36,18 +36,19 @@ def propose(audit: "Audit") -> list[Fix]:
     def repeats(groups: Array) -> Rows:
         # A group whose labels disagree keeps a sample for each, as nothing says which is right.
         members = np.flatnonzero(groups >= 0)
-        members = members[np.argsort(-audit.split_ranks[members], kind="stable")]
+        members = members[np.argsort(-audit.features.split_ranks[members], kind="stable")]
         kinds = groups[members].astype(np.int64) * (len(ds.class_counts) + 1) + audit.given[members]
         extra = np.delete(members, np.unique(kinds, return_index=True)[1])
         return extra[spare[extra]] if len(ds.splits) > 1 else extra
 
-    leaked = audit.copies.with_higher(audit.split_ranks).positions
-    sources, targets = (" and ".join(_adjectives(audit, side)) for side in leaked.T)
+    leaked = audit.copies.with_higher(audit.features.split_ranks).positions
+    sources, targets = (_split_names(audit, side) for side in leaked.T)
+    target = targets[0] if len(targets) == 1 else "held-out"
     suspects = audit.mask("label_suspects")
     suggested = np.asarray(columns["suggested_label"])[suspects]
     conflicts = audit.mask("label_conflicts")
     fixes = [
-        dropping(f"Drop {sources} copies of {targets} images", "leaks", leaked[:, 0]),
+        dropping(f"Drop {' and '.join(sources)} copies of {target} images", "leaks", leaked[:, 0]),
         dropping("Drop repeats of identical images", "duplicates", repeats(columns["duplicate_group"])),
         dropping(
             "Drop repeats of near-identical images",
@@ -71,6 +72,6 @@ def propose(audit: "Audit") -> list[Fix]:
     return [fix for fix in fixes if fix.drop or fix.relabel]
 
 
-def _adjectives(audit: "Audit", positions: Rows) -> list[str]:
-    names = (audit.split_order[rank] for rank in np.unique(audit.split_ranks[positions]))
+def _split_names(audit: "Audit", positions: Rows) -> list[str]:
+    names = (audit.features.split_order[rank] for rank in np.unique(audit.features.split_ranks[positions]))
     return ["training" if name == "train" else name for name in names]

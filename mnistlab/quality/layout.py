@@ -69,7 +69,7 @@ def _arranged(features: Features) -> Array:
 
 
 def _partners(neighbours: Array, random: np.random.Generator, draws: int = 64) -> Array:
-    """`draws` lines of one partner for each point: its neighbours and those who name it, the near ones more often."""
+    """`draws` partners for each point, from its neighbours and those who name it, near ones more often."""
     count, width = neighbours.shape
     ends = np.concatenate([np.arange(count).repeat(width), neighbours.ravel()])
     others = np.concatenate([neighbours.ravel(), np.arange(count).repeat(width)])

@@ -6,8 +6,12 @@ from mnistlab import cache
 from mnistlab.images import Array
 from mnistlab.quality.features import Features
 
-OUTLIER_SCORE = 5.0
+OUTLIER_SCORE = 4.5
 """Images that score above this are listed as outliers."""
+
+_FEWEST_IMAGES = 20
+_TONE_WEIGHT = 0.7
+"""Bold strokes and checked shirts are unusual in tone without being out of place."""
 
 _FAINT = 0.03
 """A blank image has at most this share of the contrast of the dataset's stronger images."""
@@ -24,14 +28,20 @@ def blanks(features: Features) -> Array:
 
 
 def outlier_scores(features: Features) -> Array:
-    """For each sample, by how many deviations it is further from its neighbours than is usual."""
-    distances = features.graph[1]
-    if not distances.size:
-        return np.zeros(len(features.numbers), np.float32)
-    remoteness = distances.mean(1)
-    usual = np.median(remoteness)
-    deviation = max(1.4826 * np.median(np.abs(remoteness - usual)), 0.1 * usual, 1e-6)
-    return np.append((remoteness - usual) / deviation, np.float32(0))[features.numbers]
+    """For each sample, how many deviations from usual its remoteness, brightness or graininess is."""
+    scores = np.zeros(len(features) + 1, np.float32)  # The last is for samples that were not studied.
+    if len(features) >= _FEWEST_IMAGES:
+        remoteness = np.hypot(features.graph[1][:, -1], features.unexplained)
+        brightness, grain = features.tone.T
+        tones = np.max([_deviations(measure) for measure in (brightness, -brightness, grain)], 0)
+        scores[:-1] = np.maximum(_deviations(remoteness), _TONE_WEIGHT * tones)
+    return scores[features.numbers]
+
+
+def _deviations(values: Array) -> Array:
+    """A deviation is judged from the upper side alone, since these measures are lopsided."""
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.92])
+    return (values - middle) / max((high - middle) / 1.4, middle - low, 0.02 * abs(middle), 0.005)
 
 
 def _contrast(images: Array) -> Array:

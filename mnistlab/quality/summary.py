@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mnistlab.quality.labels import MOST_CLASSES
+from mnistlab.quality.similarity import is_comparable
 from mnistlab.wording import counted, listing
 
 if TYPE_CHECKING:
@@ -47,6 +48,10 @@ def sentences(audit: "Audit") -> dict[str, str]:
     }
     if len(ds.splits) < 2:
         said["leaks"] = "There is only one split, so nothing can leak."
+    if not is_comparable(ds):
+        said["near_duplicates"] = (
+            "These images are too small to compare closely, so only identical ones count."
+        )
     if not ds.class_counts:
         said["label_conflicts"] = said["label_suspects"] = "There are no labels to check."
     elif audit.agreement is None:
@@ -70,7 +75,7 @@ def verdict(audit: "Audit") -> str:
     if serious:
         return f"The data needs attention: {found}."
     if _is_weak(audit):
-        return f"The images look {'mostly ' if counts else ''}sound, but their labels are too hard to check well."
+        return "Nothing serious was found, but these labels are too hard to check well."
     if counts:
         return f"The data is mostly sound, but {found}."
     return "The data looks sound: nothing was found."
@@ -86,7 +91,7 @@ def notes(audit: "Audit") -> list[str]:
         )
     if _is_weak(audit):
         found.append(
-            f"Predictions agree with only {audit.agreement:.0%} of the labels, so the label check is weak here. "
+            f"Predictions agree with only {audit.agreement:.0%} of the labels, so their check is weak. "
             "Out-of-sample probabilities from a model of your own can replace them."
         )
     tiny = [ds.class_names[label] for label, count in ds.class_counts.items() if count < _TINY_CLASS]
