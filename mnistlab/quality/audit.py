@@ -76,11 +76,12 @@ class Audit:
         self.given = labels.class_indices(ds)
         self.copies = Copies(features, closeness)
         self._pairs = {
-            "leaks": self.copies.differing(self.features.split_ranks),
-            "duplicates": self.copies.pairs(identical_only=True),
-            "near_duplicates": self.copies.pairs(),
+            "leaks": self.copies.differing(features.split_ranks, np.ones(len(ds), bool)),
+            "duplicates": self.copies.identical_pairs(),
+            "near_duplicates": self.copies.near_pairs(),
             "label_conflicts": self.copies.differing(self.given, ds.labelled),
         }
+        self._ordered: dict[str, Pairs] = {}
         self._blank = oddities.blanks(features)
         self._outlier_scores = oddities.outlier_scores(features)
 
@@ -189,7 +190,7 @@ class Audit:
     def ranked(self, finding: str) -> Rows:
         """The row numbers with a finding, worst first. Copies follow each other."""
         if finding in self._pairs:
-            listed = self._pairs[finding].positions.ravel()
+            listed = self._pairs_of(finding).positions.ravel()
             return self.dataset.rows[listed[np.sort(np.unique(listed, return_index=True)[1])]]
         found = np.flatnonzero(self.mask(finding))
         scores = self._opinion.suspicion if finding == "label_suspects" else self._outlier_scores
@@ -244,4 +245,6 @@ class Audit:
             raise SettingError(
                 f"{finding!r} is not a finding about copies. Those are: {listing(self._pairs)}."
             )
-        return self._pairs[finding]
+        if finding not in self._ordered:
+            self._ordered[finding] = self.copies.in_order(self._pairs[finding])
+        return self._ordered[finding]

@@ -12,6 +12,7 @@ from mnistlab.images import Array
 _MIXED_UP_TO = 64
 """With more classes than this, there are too many pairs of them to learn about."""
 
+_LEAST_AGREEMENT = 0.5
 _CLEAR_SHARE = 0.4
 _LEAST_SLIP = 0.02
 _MOST_SLIP = 0.45
@@ -29,7 +30,7 @@ class Doubt:
 
         width = scores.shape[1]
         agreement = float(np.mean(scores.argmax(1) == given))
-        self.threshold = 1 - agreement**3 / 2
+        self.threshold = 1 - agreement**3 / 2 if agreement >= _LEAST_AGREEMENT else 1
         """The doubt that makes a suspect. The weaker the classifier, the less its doubt is worth."""
         self._slips = _slips(scores, given, _CLEAR_SHARE * agreement**2)
         self._mixed = width <= _MIXED_UP_TO

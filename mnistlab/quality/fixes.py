@@ -41,7 +41,7 @@ def propose(audit: "Audit") -> list[Fix]:
         extra = np.delete(members, np.unique(kinds, return_index=True)[1])
         return extra[spare[extra]] if len(ds.splits) > 1 else extra
 
-    leaked = audit.copies.with_higher(audit.features.split_ranks).positions
+    leaked = audit.copies.with_higher(audit.features.split_ranks, np.ones(len(ds), bool)).positions
     sources, targets = (_split_names(audit, side) for side in leaked.T)
     target = targets[0] if len(targets) == 1 else "held-out"
     suspects = audit.mask("label_suspects")

@@ -1,4 +1,4 @@
-"""Groups of linked images that do not chain: however long a trail of links is, a group stays near its centre."""
+"""Groups of linked images that do not chain: however long the trail, a group stays near its centre."""
 
 import numpy as np
 

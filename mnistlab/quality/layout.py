@@ -13,9 +13,9 @@ from mnistlab.quality.linear import draw
 MOST_POINTS = 100_000
 """Beyond this many samples, the map shows a seeded sample."""
 
-_ROUNDS = 500
+_ROUNDS = 600
 _PULLS = 2
-_PUSHES = 6
+_PUSHES = 5
 
 
 class Layout(NamedTuple):
@@ -60,7 +60,8 @@ def _arranged(features: Features) -> Array:
                     gap = points.take(partners[row]) - points
                     points += gap * (rate / (1 + _squared(gap)))
                 shuffled = np.tile(points.take(random.permutation(count)), 2)
-                for offset in random.integers(count, size=_PUSHES):
+                # Pushing gently at first lets the torn parts of a cluster find each other.
+                for offset in random.integers(count, size=1 if done < _ROUNDS // 4 else _PUSHES):
                     gap = points - shuffled[offset : offset + count]
                     squared = _squared(gap)
                     points += gap * (rate / ((0.05 + squared) * (1 + squared)))

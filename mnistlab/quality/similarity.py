@@ -49,24 +49,29 @@ def similar_pairs(features: Features) -> tuple[Array, Array]:
         return np.empty((0, 2), np.int64), np.empty(0)
 
     def compare(shelf: cache.Shelf) -> None:
-        splits = _images_by_split(features)
-        codes = np.unique(np.concatenate(list(_candidates(features, splits))))
+        codes = np.unique(np.concatenate(list(_candidates(features))))
         pairs = np.stack(np.divmod(codes, len(features)), 1)
-
-        def correlate(span: slice) -> Array:
-            return correlations(_pictures(features, pairs[span, 0]), _pictures(features, pairs[span, 1]))
-
-        size = max(1, chunk_length(features.images.shape[1:]) // 2)
-        gaps = 1 - np.concatenate([np.empty(0), *in_chunks(correlate, len(pairs), size, "Comparing images")])
-        pairs, gaps = pairs[gaps <= 1 - MIN_CLOSENESS], gaps[gaps <= 1 - MIN_CLOSENESS]
-        weights = _weights(features, pairs, splits[-1][:_REFERENCES])
-        similarity = np.minimum(1 - gaps * weights, 0.9999)
+        similarity = similarities(features, pairs)
         order = np.argsort(-similarity, kind="stable")[: np.count_nonzero(similarity >= MIN_CLOSENESS)]
         shelf.append("pairs", pairs[order])
         shelf.append("similarity", similarity[order])
 
     arrays = features.remembered("pairs", compare).arrays
     return arrays["pairs"], arrays["similarity"]
+
+
+def similarities(features: Features, pairs: Rows) -> Array:
+    """From 0 to just below 1, for pairs of image numbers."""
+
+    def correlate(span: slice) -> Array:
+        return correlations(_pictures(features, pairs[span, 0]), _pictures(features, pairs[span, 1]))
+
+    size = max(1, chunk_length(features.images.shape[1:]) // 2)
+    gaps = 1 - np.concatenate([np.empty(0), *in_chunks(correlate, len(pairs), size, "Comparing images")])
+    close = gaps <= 1 - MIN_CLOSENESS  # Weighing the others could not make copies of them.
+    if close.any():
+        gaps[close] *= _weights(features, pairs[close])
+    return np.clip(1 - gaps, 0, 0.9999)
 
 
 def _images_by_split(features: Features) -> list[Rows]:
@@ -78,14 +83,14 @@ def _images_by_split(features: Features) -> list[Rows]:
     return [order[last[order] == rank] for rank in np.unique(last)]
 
 
-def _candidates(features: Features, splits: list[Rows]) -> Iterator[Rows]:
+def _candidates(features: Features) -> Iterator[Rows]:
     """Pairs with close signatures, each as one number.
 
     Every later split is searched apart: an image's many copies at home must not hide the one that leaks.
     """
     signatures = features.signature
     earlier = np.empty(0, np.int64)
-    for images in splits:
+    for images in _images_by_split(features):
         vectors = signatures[images]
         searches = [(images, nearest(vectors, _CANDIDATES, features.seed))]
         if len(earlier):
@@ -98,9 +103,10 @@ def _candidates(features: Features, splits: list[Rows]) -> Iterator[Rows]:
         earlier = np.concatenate([earlier, images])
 
 
-def _weights(features: Features, pairs: Rows, references: Rows) -> Array:
+def _weights(features: Features, pairs: Rows) -> Array:
     """How much a difference counts in each pair: more if unrelated images come close to both."""
     images, sides = np.unique(pairs, return_inverse=True)
+    references = _images_by_split(features)[-1][:_REFERENCES]
     others = -standardized(_pictures(features, references)).T
     rank = max(1, len(references) // 200)
 
@@ -110,7 +116,7 @@ def _weights(features: Features, pairs: Rows, references: Rows) -> Array:
         return smallest(gaps, rank)[1][:, -1]
 
     size = chunk_length(features.images.shape[1:])
-    usual = np.concatenate([np.empty(0), *in_chunks(usual_gaps, len(images), size, "Weighing differences")])
+    usual = np.concatenate(list(in_chunks(usual_gaps, len(images), size, "Weighing differences")))
     return np.clip(_USUAL_GAP / usual[sides].max(1), 1, _MOST_WEIGHT)
 
 

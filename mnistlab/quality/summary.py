@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mnistlab.quality.labels import MOST_CLASSES
+from mnistlab.quality.labels import FEWEST_IMAGES, MOST_CLASSES
 from mnistlab.quality.similarity import is_comparable
 from mnistlab.wording import counted, listing
 
@@ -59,8 +59,10 @@ def sentences(audit: "Audit") -> dict[str, str]:
         said["label_suspects"] = "Labels were not checked: " + (
             f"there are more than {MOST_CLASSES:,} classes."
             if many
-            else "that takes two classes and more images."
+            else f"that takes two classes and {FEWEST_IMAGES} images."
         )
+    elif _is_weak(audit) and not audit.counts["label_suspects"]:
+        said["label_suspects"] = "The predictions are too unsure to single out any label."
     return said
 
 
@@ -75,7 +77,9 @@ def verdict(audit: "Audit") -> str:
     if serious:
         return f"The data needs attention: {found}."
     if _is_weak(audit):
-        return "Nothing serious was found, but these labels are too hard to check well."
+        return (
+            f"The labels could not be confirmed: predictions agree with only {audit.agreement:.0%} of them."
+        )
     if counts:
         return f"The data is mostly sound, but {found}."
     return "The data looks sound: nothing was found."
@@ -92,7 +96,7 @@ def notes(audit: "Audit") -> list[str]:
     if _is_weak(audit):
         found.append(
             f"Predictions agree with only {audit.agreement:.0%} of the labels, so their check is weak. "
-            "Out-of-sample probabilities from a model of your own can replace them."
+            "Out-of-sample probabilities from a better model can replace them."
         )
     tiny = [ds.class_names[label] for label, count in ds.class_counts.items() if count < _TINY_CLASS]
     if tiny and audit.agreement is not None:
