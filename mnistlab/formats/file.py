@@ -1,39 +1,38 @@
 """File: bytes with a name, wherever they are: on disk, compressed, or inside an archive."""
 
 import io
-from collections.abc import Callable
-from functools import cached_property
+import marshal
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, BinaryIO, cast
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from mnistlab.errors import SourceError
+from mnistlab.wording import byte_size
 
 Bytes = NDArray[np.uint8]
 
-HEAD_BYTES = 2**16
+HEAD_BYTES = 2**14
+ALWAYS_ALLOWED = 10**9
+MAX_RATIO = 300
 
 
-class File:
-    """One input file, already unpacked as far as a reader can tell."""
+class File(ABC):
+    """One input file, already unpacked as far as a reader can tell. Cheap to make: there may be millions."""
 
-    def __init__(
-        self,
-        name: str,
-        shown: str,
-        identity: tuple[Any, ...],
-        content: Callable[[], Bytes],
-        read: Callable[[int], bytes] | None = None,
-    ) -> None:
+    _head: bytes | None = None
+    _mapped: Bytes | None = None
+
+    def __init__(self, name: str, shown: str, identity: tuple[Any, ...]) -> None:
         self.name = name
         """Its place in the source, with forward slashes, through archives, without '.gz' and the like."""
         self.shown = shown
         """What to call it in a message."""
         self.identity = identity
-        """Changes whenever the content may have. Use it in cache keys."""
-        self._content, self._read = content, read
-        self._mapped: Bytes | None = None
+        """Changes whenever the content may have. Use it in cache keys. It begins with the size on disk."""
 
     def __repr__(self) -> str:
         return f"File({self.name!r})"
@@ -42,20 +41,22 @@ class File:
     def basename(self) -> str:
         return self.name.rpartition("/")[2]
 
-    @cached_property
+    @property
     def head(self) -> bytes:
         """The first bytes, without unpacking the rest."""
-        return self.read(HEAD_BYTES)
+        if self._head is None:
+            self._head = self.read(HEAD_BYTES)
+        return self._head
 
     def content(self) -> Bytes:
         """All bytes, mapped from disk. Views of them can be a dataset's images without a copy."""
         if self._mapped is None:
-            self._mapped = self._content()
+            self._mapped = self._map()
         return self._mapped
 
     def read(self, most: int = -1) -> bytes:
         """The bytes, in memory: quicker than mapping, for one of many small files."""
-        return self._read(most) if self._read else self.content()[: None if most < 0 else most].tobytes()
+        return self.content()[: None if most < 0 else most].tobytes()
 
     def open(self) -> BinaryIO:
         """A seekable stream, for libraries that want one."""
@@ -64,6 +65,23 @@ class File:
     def error(self, problem: str) -> SourceError:
         """An error that begins with this file's name: `raise file.error("is cut short. ...")`."""
         return SourceError(f"{self.shown} {problem}")
+
+    def check_expansion(self, size: int) -> None:
+        """Refuse to unpack or decode to `size` bytes if that is out of all proportion to the file on disk."""
+        if size > (limit := max(ALWAYS_ALLOWED, MAX_RATIO * self.identity[0])):
+            raise self.error(
+                f"expands to more than {byte_size(limit)}, the limit for a file of its size. "
+                "If you trust it, unpack it yourself and open the result."
+            )
+
+    @abstractmethod
+    def _map(self) -> Bytes: ...
+
+
+def identity_of(files: Sequence[File]) -> str:
+    """One short cache key for the names and identities of many files."""
+    listed = [file.name for file in files], [file.identity for file in files]
+    return xxhash.xxh3_128_hexdigest(marshal.dumps(listed, 2))  # Later versions depend on object sharing.
 
 
 def stream_of(content: Bytes) -> BinaryIO:

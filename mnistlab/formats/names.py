@@ -4,36 +4,32 @@ import re
 
 SPLIT_ORDER = ("train", "validation", "test")
 
-_SPLITS = {
-    **dict.fromkeys(("train", "training", "tra", "trn"), "train"),
-    **dict.fromkeys(("validation", "valid", "val"), "validation"),
-    **dict.fromkeys(("test", "testing", "t10k", "tes", "tst"), "test"),
-}
-_IMAGE_WORDS = {
-    "x",
-    "image",
-    "images",
-    "img",
-    "imgs",
-    "fea",
-    "feature",
-    "features",
-    "pixels",
-    "input",
-    "inputs",
-}
-_LABEL_WORDS = {"y", "label", "labels", "lbl", "lbls", "gnd", "target", "targets", "class", "classes"}
-_FILLER_WORDS = {"data", "dataset", "set", "arr", "idx", "ubyte", "byte", "short", "int", "float", "double"}
+SHARD = re.compile(r"(?P<split>.+)-\d{5}-of-(?P<total>\d{5})(-[0-9a-f]+)?\.parquet")
+"""As Hugging Face names the files of a split."""
 SHARD_WORDS = {"batch", "part", "shard", "chunk", "of"}
 
-_KNOWN = "|".join(sorted({*_SPLITS, *_IMAGE_WORDS, *_LABEL_WORDS, "data", "set"}, key=len, reverse=True))
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "tra", "trn", "tr"), "train"),
+    **dict.fromkeys(("validation", "valid", "val"), "validation"),
+    **dict.fromkeys(("test", "testing", "t10k", "tes", "tst", "te"), "test"),
+}
+_ROLES = {
+    **dict.fromkeys(("x", "image", "images", "img", "imgs", "fea", "feature", "features"), "images"),
+    **dict.fromkeys(("pixels", "input", "inputs"), "images"),
+    **dict.fromkeys(("y", "label", "labels", "lbl", "lbls", "gnd", "target", "targets"), "labels"),
+    **dict.fromkeys(("class", "classes"), "labels"),
+}
+_FILLER_WORDS = {"data", "dataset", "set", "arr", "idx", "ubyte", "byte", "short", "int", "float", "double"}
+_KNOWN = "|".join(sorted({*_SPLITS, *_ROLES, "data", "set"}, key=len, reverse=True))
+_ARCHIVE_ENDING = re.compile(r"\.(zip|tar|tgz)(?=/|$)", re.IGNORECASE)
 
 
 def words(name: str) -> list[str]:
     """The lower-case words and numbers in a name: 'trainX_2' and 'trainx-2' give train, x, 2."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    spaced = re.sub(r"\.t$", ".test", spaced)  # LIBSVM's collection calls its test files so.
     found = []
-    for word in re.findall(r"t10k|\d+|[^\W\d_]+", re.sub(r"(?<=idx)\d|(?<=\d)x(?=\d)", " ", spaced)):
+    for word in re.findall(r"t10k|\d+|[^\W\d_]+", re.sub(r"(?<=idx)\d|(?<=\d)k? ?x ?(?=\d)", " ", spaced)):
         joined = re.fullmatch(f"({_KNOWN})|({_KNOWN})({_KNOWN})", word)
         found += [part for part in joined.groups() if part] if joined else [word]
     return found
@@ -51,16 +47,25 @@ def split_in(name: str) -> str | None:
 def role_in(name: str) -> str | None:
     """'images' or 'labels', as an array's name or else its file's name says."""
     for part in reversed(name.split("/")[-2:]):
-        found = set(words(part))
-        if bool(found & _LABEL_WORDS) != bool(found & _IMAGE_WORDS):
-            return "labels" if found & _LABEL_WORDS else "images"
+        roles = {_ROLES[word] for word in words(part) if word in _ROLES}
+        if len(roles) == 1:
+            return roles.pop()
     return None
 
 
 def own_words(name: str) -> list[str]:
     """The words of a name that say neither split, role nor format."""
-    common = _SPLITS.keys() | _IMAGE_WORDS | _LABEL_WORDS | _FILLER_WORDS
-    return [word for word in words(name) if word not in common]
+    return [word for word in words(name) if not (word in _SPLITS or word in _ROLES or word in _FILLER_WORDS)]
+
+
+def without_archive_endings(folder: str) -> str:
+    """'train.zip/cat' is the folder 'train/cat'."""
+    return _ARCHIVE_ENDING.sub("", folder)
+
+
+def class_folder(folder: str) -> str:
+    """The folder that stands for a picture's class or split: 'train/cat/images' gives 'train/cat'."""
+    return re.sub(r"(?i)(?<=.)/(images|imgs)$", "", without_archive_endings(folder))
 
 
 def natural_order(name: str) -> list[str | int]:

@@ -12,6 +12,7 @@ from numpy.lib import format as npy_format
 
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
+from mnistlab.formats.label_lists import labels_in
 from mnistlab.formats.reading import Reading
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.images import Array
@@ -21,8 +22,9 @@ from mnistlab.samples import Samples
 def read(files: list[File], hints: Hints) -> Reading:
     reading = Reading()
     for file in files:
-        array = _array(file)
-        if array is None:
+        if not file.head.startswith(npy_format.MAGIC_PREFIX):
+            reading.arrays[file.name] = labels_in(file, hints)["labels"]
+        elif (array := _array(file)) is None:
             reading.notes.append(
                 f"{file.name} holds Python objects, which are not safe to load; it is left out."
             )

@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 from isal import isal_zlib
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from mnistlab.errors import ExportError
 from mnistlab.formats.reading import MAX_IMAGE_VALUES
@@ -71,7 +71,7 @@ def decode_picture(content: bytes, size: tuple[int, int] | None = None) -> Array
             return _fitted(picture, size)
     except TooLarge:
         raise
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError("not a picture in a known format" if content else "empty file") from None
     except Exception as error:  # Pillow's many decoders share no family of errors.
         raise ValueError(str(error) or type(error).__name__) from error

@@ -21,6 +21,8 @@ class Reader(NamedTuple):
     scope: Literal["file", "folder", "tree", "classes"] = "file"
     """What makes one dataset. file: files named alike. folder: matching files in one folder, or in its
     split folders. tree: a matching file and everything below its folder. classes: folders of classes."""
+    companions: str = ""
+    """The names of files that are no dataset alone, but which the reader is given if they lie nearby."""
 
     def accepts(self, file: File) -> bool:
         named = re.search(self.file_name, file.basename, re.IGNORECASE)
@@ -44,16 +46,38 @@ class Writer(NamedTuple):
 
 
 PICTURE_NAMES = r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m)$"
+TABLE_NAMES = r"\.(csv|tsv|txt|data?|tra|tes|train|test)$|^[^.]*$"
+META_NAMES = r"^(batches\.)?meta(\.txt)?$|_label_names\.txt$"
+_LABEL_LISTS = r"(label|target|class|(?<![a-z])y(?![a-su-z])|(train|test)y).*\.(csv|tsv|txt)$"
+_PIXEL_ROW = rb'(label(_\d+)?,)*pixel0\b|[^\0]*?([\w.+"-]{1,40}+(?<=[\d".])[,;|\t ]{1,30}+){15}'
+_SPARSE_ROW = rb"(\xef\xbb\xbf)?(\s|#[^\n]*+|[-+.\d]++\s*?\n)*+[-+.,\d]++([ \t]++\d++:[-+.\deE]++){2}"
 _ND4J_BUFFER = rb"\0[\x04-\x10](JAVACPP|HEAP|DIRECT|LONG_SHAPE|MIXED_DATA_TYPES)"
+
+TEXT_TABLE = Reader("csv", "text_table", TABLE_NAMES, _PIXEL_ROW, companions=_LABEL_LISTS)
 
 # The first that accepts a file reads it.
 READERS = (
     Reader("tfdata", "tfdata", file_name=r"^snapshot\.metadata$", scope="tree"),
     Reader("tfds", "tfds", file_name=r"^features\.json$", magic=rb".*tensorflow_datasets", scope="tree"),
-    Reader("pictures", "pictures", file_name=PICTURE_NAMES, scope="classes"),
+    Reader(
+        "pictures",
+        "pictures",
+        file_name=PICTURE_NAMES,
+        scope="classes",
+        companions=r"\.(csv|tsv)$|(label|annotation|train|test|val).*\.txt$",
+    ),
     Reader("idx", "idx", magic=rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]"),
-    Reader("numpy", "npy", magic=rb"\x93NUMPY"),
+    Reader("numpy", "npy", magic=rb"\x93NUMPY", companions=_LABEL_LISTS),
     Reader("minibatches", "minibatches", magic=rb"(|[\x01-\x7f]|\0\0.{14})" + _ND4J_BUFFER, scope="folder"),
+    Reader("parquet", "parquet", magic=rb"PAR1"),
+    Reader("matlab", "matlab", magic=rb"MATLAB \d|.{124}(\0\x01IM|\x01\0MI)"),
+    Reader("hdf5", "hdf5", magic=rb"(|.{512}|.{1024}|.{2048})\x89HDF\r\n"),
+    Reader("cifar", "cifar", r"^(.*_batch(_\d+)?|train|test|.*cifar.*)\.bin$", companions=META_NAMES),
+    Reader("pickle", "pickles", magic=rb"\x80([\x02\x03][](}c)]|[\x04\x05]\x95)", companions=META_NAMES),
+    Reader("pickle", "pickles", r"\.(pkl|pickle|p)$", rb"[\x80(}\]c]", companions=META_NAMES),
+    Reader("amat", "amat", r"\.amat$"),
+    Reader("libsvm", "libsvm", magic=_SPARSE_ROW),
+    TEXT_TABLE,
 )
 
 _BATCHES = {"batch_size": 64, "pattern": "dataset-%d.bin"}

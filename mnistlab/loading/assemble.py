@@ -1,73 +1,24 @@
-"""From the parts that a reader found, or from arrays in memory, to a Dataset."""
+"""From the parts that a reader found to a Dataset."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from mnistlab.dataset import Dataset, Info, Source
-from mnistlab.errors import SettingError, SourceError
+from mnistlab.errors import SourceError
 from mnistlab.formats import names
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import MAX_CLASSES, MAX_SAMPLES, Part, Reading
 from mnistlab.images import Array, Images
-from mnistlab.loading.labels import number_labels
 from mnistlab.loading.shapes import upright
 from mnistlab.wording import dimensions
 
 
-def from_arrays(
-    images: Any,
-    labels: Any = None,
-    class_names: Mapping[int, str] | Sequence[str] | None = None,
-    *,
-    name: str = "arrays",
-    **hints: Any,
-) -> Dataset:
-    """A Dataset over a copy of arrays, tensors or frames. Takes the hints of `load`.
-
-    For several splits, give `images` and `labels` as dicts by split name. A list of `class_names` is
-    indexed by label.
-    """
-    if not isinstance(images, Mapping):
-        images, labels = {"train": images}, {"train": labels}
-    if not isinstance(labels or {}, Mapping):
-        raise SettingError("The images are given by split, so give the labels as a dict by split too.")
-    reading = Reading()
-    for split, pixels in images.items():
-        given = (labels or {}).get(split)
-        reading.parts.append(
-            Part(name, _copied(pixels), None if given is None else _copied(given), split=split)
-        )
-    number_labels(reading)
-    if class_names is not None:
-        pairs = class_names.items() if isinstance(class_names, Mapping) else enumerate(class_names)
-        reading.class_names = {int(label): str(text) for label, text in pairs}
-    dataset = assemble(reading, Hints.of(hints), Info(name=name))
-    if (
-        not isinstance(class_names, Mapping | None)
-        and not dataset.class_counts.keys() <= reading.class_names.keys()
-    ):
-        raise SettingError(
-            f"class_names has {len(class_names)} names, for labels from 0, but the labels run from "
-            f"{min(dataset.class_counts)} to {max(dataset.class_counts)}. Give a dict of label to name."
-        )
-    return dataset
-
-
-def _copied(values: Any) -> Array:
-    if hasattr(values, "detach"):  # A torch tensor, which may be on a GPU or carry gradients.
-        values = values.detach().cpu().numpy()
-    try:
-        array = np.array(values, order="C", ndmin=1)
-    except (ValueError, TypeError) as error:
-        raise SourceError(f"The values do not form one array ({error}). Give images of one size.") from None
-    return array
-
-
 def assemble(reading: Reading, hints: Hints, info: Info, identity: object = None) -> Dataset:
-    """Join parts, whose labels are already numbered, in the order train, validation, test."""
+    """Join parts, whose labels are already numbered, in the order train, validation, test.
+
+    `identity` changes whenever the files or the hints do. Arrays in memory have none.
+    """
     parts = [part for part in reading.parts if len(part.images)]
     if not parts:
         raise SourceError(" ".join([f"{info.name} holds no images.", *reading.notes]))
@@ -75,13 +26,14 @@ def assemble(reading: Reading, hints: Hints, info: Info, identity: object = None
         raise SourceError(f"{info.name} holds more than {MAX_SAMPLES:,} images, which is the limit.")
     splits = _assign_splits(parts)
     parts.sort(key=lambda part: splits.index(part.split))
-    blocks = [upright(part, hints, reading) for part in parts]
+    blocks = [upright(part, hints, reading, vouched=identity is None) for part in parts]
     for part, block in zip(parts, blocks, strict=True):
         if block.shape[1:] != blocks[0].shape[1:]:
             raise SourceError(
                 f"The images differ in size: {parts[0].name} has {dimensions(blocks[0].shape[1:])} "
                 f"but {part.name} has {dimensions(block.shape[1:])}. Open them separately."
             )
+    reading.understood.setdefault("shape", blocks[0].shape[1:])
     labels, unlabelled = _joined_labels(parts)
     counts = [len(block) for block in blocks]
     source = Source(
@@ -126,13 +78,15 @@ def _joined_labels(parts: list[Part]) -> tuple[Array | None, frozenset[str]]:
 
 
 def _joined_columns(parts: list[Part]) -> dict[str, Array]:
-    shared = [name for name in parts[0].columns if all(name in part.columns for part in parts)]
-    return {
-        f"source_{name}" if name in ("row", "split", "label") else name: np.concatenate(
-            [p.columns[name] for p in parts]
-        )
-        for name in shared
-    }
+    """The columns that every part has. Numbers that meet text become text."""
+    joined = {}
+    for name in parts[0].columns:
+        if all(name in part.columns for part in parts):
+            pieces = [part.columns[name] for part in parts]
+            if len({piece.dtype.kind in "biuf" for piece in pieces}) > 1:
+                pieces = [piece.astype(str) for piece in pieces]
+            joined[f"source_{name}" if name in ("row", "split", "label") else name] = np.concatenate(pieces)
+    return joined
 
 
 def _plain(span: tuple[float, float] | None) -> tuple[float, float] | None:
@@ -157,6 +111,10 @@ def _label_notes(dataset: Dataset) -> list[str]:
     if len(classes) > 1 and classes != list(range(len(classes))):
         gaps = " with gaps" if classes[-1] - classes[0] >= len(classes) else ""
         notes.append(f"Labels run from {classes[0]} to {classes[-1]}{gaps}, and are kept as they are.")
+        if classes == list(range(1, 11)):
+            notes[-1] += (
+                " If these are digits, 10 may stand for 0, or each may be one too high: look at a few."
+            )
     if len(classes) > 1 and dataset.labels is not None and len(dataset) > 2 * len(classes):
         first = np.asarray(dataset.labels)[: dataset.split_sizes[dataset.splits[0]]]
         if first[0] != first[-1] and (first[1:] >= first[:-1]).all():

@@ -11,6 +11,7 @@ _BINARY_NAME = re.compile(
     r"ubyte$|idx\d-\w+$|\.(gz|bz2|xz|zip|tar|tgz|np[yz]|mat|h5|hdf5|parquet|pkl)$", re.I
 )
 _TEXT_NAME = re.compile(r"\.(csv|tsv|amat)$", re.IGNORECASE)
+_OTHER_ARCHIVES = (b"7z\xbc\xaf", b"Rar!", b"\x28\xb5\x2f\xfd")
 
 
 def fault_of(file: File) -> SourceError | None:
@@ -29,8 +30,10 @@ def fault_of(file: File) -> SourceError | None:
 
 def nothing_found(unread: list[File], given: list[File]) -> SourceError:
     """The error for a source in which no reader found anything."""
-    for file in given:
-        if fault := _failed_download(file):
+    for file in unread:
+        if file.head.startswith(_OTHER_ARCHIVES):
+            return file.error("is a 7z, RAR or Zstandard archive. Unpack it and open the result.")
+        if any(file.shown == one.shown for one in given) and (fault := _failed_download(file)):
             return fault
     found = (
         f"No images found in {listing((file.shown for file in unread), 4)}."

@@ -3,38 +3,40 @@
 import numpy as np
 
 from mnistlab.errors import SourceError
-from mnistlab.formats.reading import Part, Reading
+from mnistlab.formats.reading import Part, Reading, is_one_hot
 from mnistlab.images import Array
 
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?"}
 _QMNIST_COLUMNS = ("nist_series", "writer", "writer_index", "nist_class", "nist_index", "duplicate", "unused")
 
 
-def is_one_hot(labels: Array) -> bool:
-    """Whether each row has exactly one 1, and otherwise 0 (or otherwise -1)."""
-
-    def holds(rows: Array) -> bool:
-        others_plain = any(bool(((rows == 1) | (rows == off)).all()) for off in (0, -1))
-        return others_plain and bool(((rows == 1).sum(axis=1) == 1).all())
-
-    return labels.ndim == 2 and labels.shape[1] > 1 and holds(labels[:16]) and holds(labels)
+def is_qmnist(labels: Array) -> bool:
+    """QMNIST's eight columns hold each digit twice: in the fifth, as NIST's code for it."""
+    return (
+        labels.shape[1:] == (8,)
+        and labels.dtype.kind in "iu"
+        and np.array_equal(labels[:, 4] - 30, labels[:, 0])
+    )
 
 
 def number_labels(reading: Reading) -> None:
     """Make every part's labels one int64 for each image. Text is numbered in sorted order."""
     labelled = [
-        (part, _one_column(part, part.labels, reading)) for part in reading.parts if part.labels is not None
+        (part, _one_column(part, part.labels, reading))
+        for part in reading.parts
+        if part.labels is not None and len(part.images)
     ]
-    texts = [labels.astype(np.dtypes.StringDType()) for _, labels in labelled if labels.dtype.kind in "OSTU"]
+    texts = [labels.astype(np.dtypes.StringDType()) for _, labels in labelled if labels.dtype.kind in "TU"]
     if texts and not all(_are_whole_numbers(np.unique(text)) for text in texts):
         spelled = [np.strings.strip(labels.astype(np.dtypes.StringDType())) for _, labels in labelled]
         classes = sorted({name for text in spelled for name in np.unique(text).tolist()})
         reading.class_names = dict(enumerate(classes))
         number = {name: label for label, name in enumerate(classes)}
         for (part, _), text in zip(labelled, spelled, strict=True):
-            part.labels = np.array([number[name] for name in text.tolist()], np.int64)
+            part.labels = np.fromiter(map(number.__getitem__, text.tolist()), np.int64)
         return
     for part, labels in labelled:
-        if labels.dtype.kind in "OSTU":
+        if labels.dtype.kind in "TU":
             labels = labels.astype(np.dtypes.StringDType()).astype(np.float64)
         with np.errstate(invalid="ignore"):
             part.labels = labels.astype(np.int64)
@@ -53,6 +55,28 @@ def _are_whole_numbers(texts: Array) -> bool:
     return len({int(text) for text in spelled}) == len(set(spelled))
 
 
+def _spelled(label: object) -> str:
+    if isinstance(label, bytes):
+        return label.decode("utf-8", "backslashreplace")
+    if isinstance(label, float):
+        return "" if label != label else repr(float(label)).removesuffix(".0")
+    return "" if label is None or type(label).__name__ == "NAType" else str(label)
+
+
+def _refuse_missing(part: Part, labels: Array) -> None:
+    """Among numbers, 'NA' is a missing label; among words it may be a class, such as a syllable."""
+    distinct = {text.strip(): text for text in np.unique(labels).tolist()}
+    marks = {text for text in distinct if text.lower() in _MISSING}
+    rest = distinct.keys() - marks
+    if not (rest and all(text.lstrip("-").isdecimal() for text in rest)):
+        marks &= {""}
+    if marks:
+        row = int(np.isin(labels, [distinct[mark] for mark in marks]).argmax())
+        raise SourceError(
+            f"Sample {row:,} of {part.name} has no label ({str(labels[row])!r}). Remove it or give it one."
+        )
+
+
 def _one_column(part: Part, labels: Array, reading: Reading) -> Array:
     if labels.ndim not in (1, 2) or labels.size < len(labels) or labels.dtype.kind not in "biufOSTU":
         raise SourceError(
@@ -62,12 +86,12 @@ def _one_column(part: Part, labels: Array, reading: Reading) -> Array:
         raise SourceError(
             f"The counts differ: {part.name} has {len(part.images):,} images but {len(labels):,} labels."
         )
-    if labels.dtype.kind == "O" and (
-        missing := [i for i, x in enumerate(labels.flat) if x is None or x != x]
-    ):
-        raise SourceError(f"Sample {missing[0]:,} of {part.name} has no label. Remove it or give it one.")
-    if labels.dtype.kind == "S":
-        labels = np.strings.decode(labels, "utf-8", "replace")
+    if labels.dtype.kind == "O":
+        labels = np.array([_spelled(label) for label in labels.flat], str).reshape(labels.shape)
+    elif labels.dtype.kind == "S":
+        labels = np.strings.decode(labels, "utf-8", "backslashreplace")
+    if labels.dtype.kind in "TU":
+        _refuse_missing(part, labels.reshape(len(labels), -1)[:, 0])
     if labels.ndim == 1 or labels.shape[1] == 1:
         return labels.reshape(-1)
     if is_one_hot(labels):
@@ -77,8 +101,9 @@ def _one_column(part: Part, labels: Array, reading: Reading) -> Array:
             f"{part.name} has {labels.shape[1]} label values for each image, and they are not one-hot. "
             "Multi-label data is not supported: save one label for each image."
         )
-    is_qmnist = labels.shape[1] == 8 and np.array_equal(labels[:, 4], labels[:, 0] + 30)
-    titles = _QMNIST_COLUMNS if is_qmnist else [f"label_{column}" for column in range(1, labels.shape[1])]
+    titles = (
+        _QMNIST_COLUMNS if is_qmnist(labels) else [f"label_{column}" for column in range(1, labels.shape[1])]
+    )
     part.columns |= {title: labels[:, column].astype(np.int64) for column, title in enumerate(titles, 1)}
     reading.notes.append(
         f"The labels have {labels.shape[1]} columns: the first is the class, the rest are in the table."

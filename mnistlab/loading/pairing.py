@@ -2,127 +2,244 @@
 
 import posixpath
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
 from mnistlab.errors import HintNeeded, SourceError
 from mnistlab.formats import names
+from mnistlab.formats.columns import is_bookkeeping
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.reading import Part, Reading
+from mnistlab.formats.reading import NARROWEST_ROW, Part, Reading, fills_an_image, is_one_hot
 from mnistlab.images import Array
-from mnistlab.loading.labels import is_one_hot
+from mnistlab.loading.labels import is_qmnist
 from mnistlab.wording import dimensions, listing
 
-_NARROWEST_FLAT_IMAGE = 16
+_MNIST_TEST_IMAGES = 10_000
+_MORE_THAN_CLASSES = 100
+
+
+@dataclass(eq=False)
+class _Named:
+    name: str
+    values: Array
+    holder: str
+    """The file that it came from."""
+    role: str | None = None
+    """images, labels, or None for an array that may be labels or another column."""
+
+    @property
+    def title(self) -> str:
+        return posixpath.basename(self.name)
+
+    @property
+    def split(self) -> str | None:
+        return names.split_in(self.name)
+
+    @property
+    def is_distinct(self) -> bool:
+        return len(np.unique(self.values)) == self.values.size
+
+    @property
+    def may_name_classes(self) -> bool:
+        return self.values.dtype.kind in "SU" and names.role_in(self.title) == "labels" and self.is_distinct
 
 
 def pair(reading: Reading, hints: Hints, file_names: set[str]) -> None:
-    """Move `reading.arrays` into `reading.parts`."""
-    arrays = {
-        name: array for name, array in reading.arrays.items() if array.ndim and array.dtype.kind in "biufSU"
-    }
-    for hint in ("images", "labels"):
-        wanted = getattr(hints, hint)
-        if arrays and wanted and not any(_is_called(name, wanted) for name in arrays):
-            raise _choice(f"There is no array {wanted!r}", hint, list(arrays))
-    roles = {name: _role(name, array, hints) for name, array in arrays.items()}
-    images = [name for name in arrays if roles[name] == "images"]
-    rest = [name for name in arrays if name not in images]
-    if arrays and not images and not reading.parts:
-        found = listing(f"{name} ({dimensions(array.shape)})" for name, array in arrays.items())
-        raise SourceError(f"There are labels here but no images: {found}. Give the images file as well.")
-    _refuse_rivals(images, file_names)
-
-    used = set(images)
-    for name in images:
-        mates = [other for other in rest if names.split_in(other) == names.split_in(name)]
-        if sum(names.split_in(other) == names.split_in(name) for other in images) > 1:
-            mates = [other for other in mates if _numbers(other) == _numbers(name)]
-        elif len(images) == 1 and not mates:
-            mates = [other for other in rest if None in (names.split_in(other), names.split_in(name))]
-        part, taken = _part(name, mates, arrays, roles)
-        reading.parts.append(part)
-        used.update(taken)
-    for name in rest:
-        if name in used:
-            continue
-        if roles[name] == "names":
-            reading.class_names = dict(
-                enumerate(arrays[name].ravel().astype(np.dtypes.StringDType()).tolist())
-            )
-        else:
-            what = "holds labels with no images beside them" if roles[name] == "labels" else "was not used"
-            reading.notes.append(f"{name} {what}; it is left out.")
-    reading.arrays = {}
-
-
-def _role(name: str, array: Array, hints: Hints) -> str | None:
-    """images, labels (by name), names, or None for an array that may be labels or another column."""
-    for hint in ("images", "labels"):
-        if (wanted := getattr(hints, hint)) and _is_called(name, wanted):
-            return hint
-    said = names.role_in(name)
-    is_text = array.dtype.kind in "SU"
-    if (
-        is_text
-        and {"names", "classes"}.intersection(names.words(posixpath.basename(name)))
-        and said == "labels"
-    ):
-        return "names" if len(np.unique(array)) == array.size else "labels"
-    is_list = is_text or array.ndim == 1 or (array.ndim == 2 and array.shape[1] == 1)
-    if said == "labels" and np.squeeze(array).ndim > 2 and names.role_in(posixpath.basename(name)):
-        raise SourceError(
-            f"{name} is named as labels but holds images ({dimensions(array.shape)}). Check the files."
-        )
-    if said == "images" and array.ndim == 1 and not names.own_words(posixpath.basename(name)):
-        raise SourceError(f"{name} is named as images but holds {len(array):,} labels. Give the images file.")
-    if said == "labels" and array.ndim <= 2:
-        return None if hints.labels else "labels"
-    if hints.images or is_list:
-        return None
-    is_wide = array.shape[1] >= _NARROWEST_FLAT_IMAGE and len(array) > 1 and not is_one_hot(array)
-    return "images" if said == "images" or array.ndim > 2 or is_wide else None
-
-
-def _part(
-    name: str, mates: list[str], arrays: dict[str, Array], roles: dict[str, str | None]
-) -> tuple[Part, list[str]]:
-    images = arrays[name]
-    named = [other for other in mates if roles[other] == "labels"]
-    unnamed = [other for other in mates if roles[other] is None and _aligned(images, arrays[other])]
-    candidates = [other for other in named if _aligned(images, arrays[other])] or named or unnamed
-    if not candidates and len(lone := [other for other in mates if roles[other] is None]) == 1:
-        candidates = [
-            other for other in lone if posixpath.dirname(other) != posixpath.dirname(name) or "/" not in name
-        ]
-    if not candidates:
-        return Part(name, images), []
-    # QMNIST has the same labels twice: alone, and as the first of several columns.
-    candidates.sort(key=lambda other: -arrays[other].size)
-    first = [arrays[other].reshape(len(arrays[other]), -1)[:, 0] for other in candidates]
-    if not all(np.array_equal(first[0], column) for column in first[1:]):
-        raise _choice(f"Several arrays could be the labels of {name}", "labels", candidates)
-    aligned = _aligned(images, arrays[candidates[0]])
-    if aligned is None:
-        raise SourceError(
-            f"The counts differ: {name} has {len(images):,} images but {candidates[0]} has "
-            f"{len(arrays[candidates[0]]):,} labels. Check that the files belong together."
-        )
-    extras = [
-        other for other in mates if other not in candidates and arrays[other].shape == (len(aligned[0]),)
+    """Move `reading.arrays` into `reading.parts`, and give labels to the parts that lack them."""
+    arrays = [
+        _Named(name, values, _holder(name, file_names))
+        for name, values in reading.arrays.items()
+        if values.ndim and values.size and values.dtype.kind in "biufSU"
     ]
-    columns = {
-        "_".join(names.own_words(posixpath.basename(other))) or "extra": arrays[other] for other in extras
-    }
-    split = names.split_in(name) or names.split_in(candidates[0])
-    return Part(name, *aligned, columns, split), [*candidates, *extras]
+    reading.arrays = {}
+    if not arrays:
+        return
+    for hint in ("images", "labels"):
+        if (wanted := getattr(hints, hint)) and not any(_is_called(one.name, wanted) for one in arrays):
+            raise _choice(f"There is no array {wanted!r}", hint, arrays)
+    for one in arrays:
+        one.role = _role(one, hints)
+    if by_class := _by_class(arrays):
+        reading.parts += by_class
+        reading.notes.append("There is an array for each class, so the number in its name is the label.")
+        return
+    images = _without_rivals(arrays)
+    if not images and not reading.parts:
+        found = listing(f"{one.name} ({dimensions(one.values.shape)})" for one in arrays)
+        advice = "Give the images file as well, or name their array with the hint images (--images)."
+        raise SourceError(f"There are no images here, only labels or other data: {found}. {advice}")
+    reading.parts += [Part(one.name, one.values) for one in images]
+    rest = [one for one in arrays if one not in images]
+    used = []
+    for part in reading.parts:
+        if part.labels is None:
+            used += _label(part, _mates(part, reading.parts, rest, file_names), hints, reading)
+    _account_for([one for one in rest if one not in used], used, reading)
+
+
+def _holder(name: str, file_names: set[str]) -> str:
+    parents = (name[:end] for end, character in enumerate(name) if character == "/")
+    return next((parent for parent in parents if parent in file_names or parent.endswith(".npz")), name)
+
+
+def _role(one: _Named, hints: Hints) -> str | None:
+    for hint in ("images", "labels"):
+        if (wanted := getattr(hints, hint)) and _is_called(one.name, wanted):
+            return hint
+    values, said = one.values, names.role_in(one.title)
+    is_text = values.dtype.kind in "SU"
+    if said == "labels" and np.squeeze(values).ndim > 2:
+        raise SourceError(
+            f"{one.name} is named as labels but holds images ({dimensions(values.shape)}). Check the files."
+        )
+    if said == "images" and values.ndim == 1 and not is_text and not names.own_words(one.title):
+        raise SourceError(
+            f"{one.name} is named as images but holds {len(values):,} labels. Give the images file."
+        )
+    if said != "labels" and not is_text and values.ndim > 1:
+        is_wide = min(values.shape) > 1 and values.shape[1] >= NARROWEST_ROW
+        is_encoded = is_wide and (is_one_hot(values) or is_one_hot(values.T))
+        is_hinted = hints.shape is not None and fills_an_image(values.shape[1], hints.shape)
+        if values.ndim > 2 or (said and values.shape[1] > 1) or is_hinted or (is_wide and not is_encoded):
+            return None if hints.images else "images"
+    return "labels" if names.role_in(one.name) == "labels" and not hints.labels else None
+
+
+def _by_class(arrays: list[_Named]) -> list[Part]:
+    """As in mnist_all.mat, which holds train0 to train9 and test0 to test9."""
+    spelled = [names.words(one.title) for one in arrays]
+    are_numbered = all(
+        len(words) == 2 and names.split_in(words[0]) and words[1].isdecimal() for words in spelled
+    )
+    if not are_numbered or {(one.holder, one.role) for one in arrays} != {(arrays[0].holder, "images")}:
+        return []
+    labels = (np.full(len(one.values), float(words[1])) for one, words in zip(arrays, spelled, strict=True))
+    return [
+        Part(one.name, one.values, label)
+        for one, label in zip(arrays, labels, strict=True)
+        if len(arrays) > 1
+    ]
+
+
+def _without_rivals(arrays: list[_Named]) -> list[_Named]:
+    """Two image arrays for one split in one container are alternatives, not shards."""
+    together = defaultdict(list)
+    for one in arrays:
+        if one.role == "images":
+            together[one.holder, one.split].append(one)
+    labels = [one for one in arrays if one.role == "labels"]
+    kept = []
+    for (holder, split), rivals in together.items():
+        named = [one for one in rivals if names.role_in(one.title) == "images"]
+        paired = [one for one in named or rivals if any(_aligned(one.values, mate.values) for mate in labels)]
+        if split is None and not (named or paired) and any(other == holder and s for other, s in together):
+            continue  # Beside the splits, as a mean image is.
+        if len(likely := paired or named or rivals) > 1:
+            raise _choice("Several arrays could be the images", "images", rivals)
+        kept += likely
+    return kept
+
+
+def _mates(part: Part, parts: list[Part], rest: list[_Named], file_names: set[str]) -> list[_Named]:
+    """The arrays that could belong with a part's images."""
+    split = names.split_in(part.name)
+    mates = [one for one in rest if one.split == split]
+    if sum(names.split_in(other.name) == split for other in parts) > 1:
+        inside = [one for one in mates if one.holder == _holder(part.name, file_names)]
+        return inside or [one for one in mates if _numbers(one.name) == _numbers(part.name)]
+    return [one for one in rest if None in (one.split, split)] if len(parts) == 1 and not mates else mates
+
+
+def _label(part: Part, mates: list[_Named], hints: Hints, reading: Reading) -> list[_Named]:
+    """Give a part its labels and columns, with samples first. Returns the arrays that it took."""
+    for one in mates:
+        if (
+            len(part.images) == _MNIST_TEST_IMAGES < len(one.values)
+            and one.split == "test"
+            and is_qmnist(one.values)
+        ):
+            one.values = one.values[:_MNIST_TEST_IMAGES]
+            reading.notes.append(
+                "MNIST's test images are the first 10,000 of QMNIST's, so only those labels are used."
+            )
+    fitting = [one for one in mates if _aligned(part.images, one.values)]
+    candidates = [] if hints.label_column == "none" else _candidates(part, mates, fitting)
+    if not candidates:
+        part.images = _samples_first(part.images, hints)
+        return []
+    # QMNIST has the same labels twice: alone, and as the first of several columns.
+    chosen, *twins = sorted(candidates, key=lambda one: -one.values.size)
+    if not all(np.array_equal(_first_column(chosen.values), _first_column(one.values)) for one in twins):
+        raise _choice(f"Several arrays could be the labels of {part.name}", "labels", candidates)
+    if (aligned := _aligned(part.images, chosen.values)) is None:
+        raise SourceError(
+            f"The counts differ: {part.name} has {len(part.images):,} images but {chosen.name} has "
+            f"{max(chosen.values.shape[:2]):,} labels. Check that the files belong together."
+        )
+    part.images, part.labels = aligned
+    part.split = part.split or names.split_in(part.name) or chosen.split
+    extras = [one for one in fitting if one not in candidates and one.values.size == len(part.images)]
+    for one in extras:
+        values = one.values.reshape(-1)
+        title = "_".join(word for word in names.words(one.title) if not names.split_in(word))
+        part.columns[title] = (
+            np.strings.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values
+        )
+    return [chosen, *twins, *extras]
+
+
+def _candidates(part: Part, mates: list[_Named], fitting: list[_Named]) -> list[_Named]:
+    named = [one for one in mates if one.role == "labels"]
+    labels = [one for one in named if not one.may_name_classes]
+    if (
+        found := [one for one in labels if one in fitting]
+        or labels
+        or [one for one in named if one in fitting]
+    ):
+        return [
+            one for one in found if "fine" in names.words(one.title)
+        ] or found  # CIFAR-100 has coarse ones too.
+    unnamed = [
+        one
+        for one in mates
+        if one.role is None
+        and not is_bookkeeping(one.title)
+        and not (one.values.size > _MORE_THAN_CLASSES and one.is_distinct)
+    ]
+    # A file of its own beside the images is meant as their labels, even if the counts differ.
+    alone = [one for one in unnamed if one.holder == one.name and len(unnamed) == 1]
+    return [one for one in unnamed if one in fitting] or alone
+
+
+def _account_for(unused: list[_Named], used: list[_Named], reading: Reading) -> None:
+    """Take the class names from what is left, and say what else was."""
+    labels = [
+        part.labels for part in reading.parts if part.labels is not None and part.labels.dtype.kind in "biuf"
+    ]
+    own = set(names.own_words(used[0].title)) if used else set()
+    for one in sorted(unused, key=lambda one: -len(own.intersection(names.words(one.title)))):
+        if one.may_name_classes and labels and not reading.class_names:
+            titles = [
+                text.decode("utf-8", "replace") if isinstance(text, bytes) else str(text)
+                for text in one.values.flat
+            ]
+            lowest, highest = min(map(np.min, labels)), max(map(np.max, labels))
+            first = int(lowest == 1 and highest == len(titles))  # Labels 1..26 with 26 names.
+            if lowest >= 0 and highest < first + len(titles):
+                reading.class_names = dict(enumerate(map(str.strip, titles), first))
+                unused.remove(one)
+    for one in unused:
+        if one.role == "labels" and one.split and not one.may_name_classes:
+            reading.notes.append(f"{one.name} holds labels, but no images here need them; it is left out.")
+            unused = [other for other in unused if other is not one]
+    if unused:
+        reading.notes.append(f"Not used: {listing(one.name for one in unused)}.")
 
 
 def _aligned(images: Array, labels: Array) -> tuple[Array, Array] | None:
     """Both with samples first, if their counts agree. MATLAB keeps samples on the last axis."""
-    may_be_last = (
-        images.ndim == 2 or images.shape[0] == images.shape[1] != images.shape[-1] or np.isfortran(images)
-    )
+    may_be_last = images.ndim == 2 or images.shape[0] == images.shape[1] or not images.flags.c_contiguous
     for turned in (images, np.moveaxis(images, -1, 0))[: 1 + may_be_last]:
         for listed in (labels, labels.T):
             if len(turned) == len(listed) and listed.ndim <= 2:
@@ -130,21 +247,19 @@ def _aligned(images: Array, labels: Array) -> tuple[Array, Array] | None:
     return None
 
 
-def _refuse_rivals(images: list[str], file_names: set[str]) -> None:
-    """Two image arrays for one split in one container are alternatives, not shards."""
-    together = defaultdict(list)
-    for name in images:
-        holder = next(
-            (parent for parent in _parents(name) if parent in file_names or parent.endswith(".npz")), name
+def _samples_first(images: Array, hints: Hints) -> Array:
+    """Without labels to count by, samples are last only in a column-major array whose shape says so."""
+    if images.ndim == 2:
+        is_last = fills_an_image(len(images), hints.shape) and not fills_an_image(
+            images.shape[1], hints.shape
         )
-        together[holder, names.split_in(name)].append(name)
-    for rivals in together.values():
-        if len(rivals) > 1:
-            raise _choice("Several arrays could be the images", "images", rivals)
+    else:
+        is_last = images.shape[-1] > max(images.shape[:-1])
+    return np.moveaxis(images, -1, 0) if is_last and not images.flags.c_contiguous else images
 
 
-def _parents(name: str) -> list[str]:
-    return [name[:end] for end, character in enumerate(name) if character == "/"]
+def _first_column(values: Array) -> Array:
+    return values.reshape(len(values), -1)[:, 0]
 
 
 def _numbers(name: str) -> list[str]:
@@ -157,11 +272,12 @@ def _is_called(name: str, wanted: str) -> bool:
     def plain(text: str) -> list[str]:
         return [word for word in names.words(posixpath.basename(text)) if not names.split_in(word)]
 
-    return name == wanted or plain(name) == plain(wanted)
+    return f"/{name}".endswith(f"/{wanted}") or ("/" not in wanted and plain(name) == plain(wanted))
 
 
-def _choice(problem: str, hint: str, options: list[str]) -> HintNeeded:
-    choices = list(dict.fromkeys(map(posixpath.basename, options)))
+def _choice(problem: str, hint: str, options: list[_Named]) -> HintNeeded:
+    titles = [one.title for one in options]
+    choices = [one.title if titles.count(one.title) == 1 else one.name for one in options]
     return HintNeeded(
         f"{problem}. Choose with the hint {hint} (--{hint}): {listing(choices, 20)}.", hint, choices
     )

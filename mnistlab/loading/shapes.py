@@ -6,15 +6,20 @@ import numpy as np
 
 from mnistlab.errors import HintNeeded, SourceError
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.reading import MAX_IMAGE_VALUES, Part, Reading
+from mnistlab.formats.reading import MAX_IMAGE_VALUES, Part, Reading, guess_shape
 from mnistlab.images import Array
 from mnistlab.wording import dimensions
 
-_SMALLEST_GUESSED_SIDE = 5
+_SAMPLED_VALUES = 2**17
+_FEWEST_TO_JUDGE = 8
+_WIDEST_DOUBTED = 200
 
 
-def upright(part: Part, hints: Hints, reading: Reading) -> Array:
-    """A part's images. What is inferred is recorded in `reading`, and so holds for the other parts."""
+def upright(part: Part, hints: Hints, reading: Reading, vouched: bool = False) -> Array:
+    """A part's images. What is inferred is recorded in `reading`, and so holds for the other parts.
+
+    Unless the caller has `vouched` that they are images, flat rows must also look like images.
+    """
     images = part.images.view(np.uint8) if part.images.dtype == bool else part.images
     if images.dtype.kind not in "iuf" or images.ndim not in (2, 3, 4) or 0 in images.shape[1:]:
         raise SourceError(
@@ -30,6 +35,8 @@ def upright(part: Part, hints: Hints, reading: Reading) -> Array:
     stored = (shape[1], shape[0], *shape[2:]) if shape and transposed else shape
     if images.ndim == 2:
         images = _unflattened(part.name, images, stored, settled.get("channels"), reading)
+        if not (shape or vouched):
+            _check_resemblance(part.name, images, reading)
     elif images.ndim == 4:
         images = _channels_last(part.name, images, settled.get("channels"))
     if images.shape[3:] == (1,):
@@ -43,15 +50,6 @@ def upright(part: Part, hints: Hints, reading: Reading) -> Array:
     return images
 
 
-def guess_shape(width: int) -> tuple[int, ...] | None:
-    """The square grey or colour image that has this many values."""
-    for channels in ((), (3,)):
-        side = math.isqrt(width // math.prod(channels))
-        if side >= _SMALLEST_GUESSED_SIDE and side * side * math.prod(channels) == width:
-            return (side, side, *channels)
-    return None
-
-
 def _unflattened(
     name: str, flat: Array, shape: tuple[int, ...] | None, channels: str | None, reading: Reading
 ) -> Array:
@@ -62,6 +60,7 @@ def _unflattened(
             raise HintNeeded(
                 f"{problem} If they are images, give the hint shape (--shape HEIGHT,WIDTH).", "shape"
             )
+        reading.understood["shape"] = shape
         reading.notes.append(f"Rows of {width:,} values are read as {dimensions(shape)} images.")
     if len(shape) == 2 and 3 * math.prod(shape) == width:
         shape = (*shape, 3)
@@ -80,8 +79,35 @@ def _unflattened(
     return first if channels == "first" else last
 
 
+def _check_resemblance(name: str, images: Array, reading: Reading) -> None:
+    """A table can have a square number of columns by chance. In images, neighbouring pixels are alike."""
+    some = _some(images)
+    with np.errstate(all="ignore"):
+        scores = (some - some.mean(axis=0)) / some.std(axis=0)
+        varying = scores[:, np.isfinite(scores).all(axis=0)]
+        gaps = [np.diff(scores, axis=axis) ** 2 for axis in (1, 2)]
+    gaps = [gap[np.isfinite(gap)] for gap in gaps]
+    if len(some) < _FEWEST_TO_JUDGE or not all(gap.size for gap in gaps):
+        return
+    # The mean squared difference between neighbours, against that between any two pixels of an image.
+    if max(gap.mean() for gap in gaps) <= 0.85 * 2 * varying.var(axis=1, ddof=1).mean() + 1e-9:
+        return
+    problem = f"In {name}, read as {dimensions(images.shape[1:])} images, neighbouring values are unrelated"
+    has_pixel_values = some.min() >= -1 and some.max() <= (1 if (some % 1).any() else 255)
+    if math.prod(images.shape[1:]) <= _WIDEST_DOUBTED or not has_pixel_values:
+        advice = "If they are, give the hint shape (--shape HEIGHT,WIDTH)."
+        raise HintNeeded(f"{problem}, so these are not images. {advice}", "shape")
+    reading.notes.append(f"{problem}. Check the shape.")
+
+
+def _some(images: Array) -> Array:
+    count = max(_FEWEST_TO_JUDGE, _SAMPLED_VALUES // math.prod(images.shape[1:]))
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(images[:: max(1, len(images) // count)].astype(np.float64)).clip(-1e30, 1e30)
+
+
 def _roughness(images: Array) -> float:
-    some = np.nan_to_num(images[:: max(1, len(images) // 64)].astype(np.float64))
+    some = _some(images)
     return float(sum(np.abs(np.diff(some, axis=axis)).sum() for axis in (1, 2, 3)))
 
 

@@ -4,15 +4,15 @@ import posixpath
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from mnistlab.errors import HintNeeded, SourceError
-from mnistlab.formats import names
 from mnistlab.formats.file import File
-from mnistlab.formats.registry import PICTURE_NAMES, READERS, Reader
+from mnistlab.formats.registry import META_NAMES, PICTURE_NAMES, READERS, TEXT_TABLE, Reader
+from mnistlab.loading import grouping
 from mnistlab.loading.diagnosis import fault_of, nothing_found
+from mnistlab.loading.grouping import Group as Group
 from mnistlab.loading.unpack import MAX_DEPTH, Budget, unpacked
-from mnistlab.wording import counted, listing
+from mnistlab.wording import listing
 
 EXPORT = Reader(
     "export", "", file_name=r"^manifest\.json$", magic=rb'.{0,200}"mnistlab_manifest"', scope="tree"
@@ -21,16 +21,11 @@ EXPORT = Reader(
 _TREE_READERS = (EXPORT, *(reader for reader in READERS if reader.scope == "tree"))
 _TREE_MARKER = re.compile("|".join(reader.file_name for reader in _TREE_READERS), re.IGNORECASE)
 _PICTURE = re.compile(PICTURE_NAMES, re.IGNORECASE)
-_FEW_PICTURES = 20
-
-
-@dataclass(eq=False)
-class Group:
-    """The files of one dataset."""
-
-    key: str
-    reader: Reader
-    files: list[File]
+_PICTURES = next(reader for reader in READERS if reader.scope == "classes")
+# Some of these are ZIP archives or pickles inside, but none is a dataset.
+_NEVER_DATA = re.compile(META_NAMES + r"|\.(pth?|ckpt|keras|whl|jar|docx|xlsx|pptx|od[st])$", re.IGNORECASE)
+_TWO_NUMBERS = rb"(?m)\A[^\0]*?^[-+.\d]++[,;\t ]++[-+.\d]"
+_TABLE = re.compile(r"\.(csv|tsv)$", re.IGNORECASE)
 
 
 @dataclass
@@ -45,17 +40,25 @@ class Survey:
 
     def add(self, files: list[File], budget: Budget | None = None, depth: int = 0) -> None:
         """Unpack and sort files. A tree's files go to its reader as they are."""
-        for file in self._without_trees(files):
+        pictures, rest = defaultdict(list), []
+        for file in files:
+            (pictures[file.name.rpartition("/")[0]] if _PICTURE.search(file.name) else rest).append(file)
+        roots = self._add_trees(rest, files)
+        for folder, members in pictures.items():
+            if not f"{folder}/".startswith(roots):
+                self._group(grouping.pictures_key(folder), _PICTURES).files += members
+        for file in rest:
             try:
-                self._add_one(file, budget, depth)
+                if not file.name.startswith(roots):
+                    self._add_one(file, budget or Budget(file), depth)
             except SourceError as error:
                 self.faults.append((file, error))
 
     def choose(self, wanted: str | None, given: list[File]) -> Group:
         """The dataset that is meant. Files that were `given` one by one belong together."""
-        groups = self._candidates(given)
-        if not groups:
-            raise self.faults[0][1] if self.faults else nothing_found(self.others, given)
+        groups = grouping.datasets(list(self.groups.values()), len(given), self.notes) or [
+            self._last_resort(given)
+        ]
         keys = [group.key for group in groups]
         titles = {
             group.key
@@ -69,144 +72,81 @@ class Survey:
             raise HintNeeded(f"{problem}. {advice}", "dataset", list(titles))
         chosen = titles[wanted] if wanted else groups[0]
         for file, error in self.faults:
-            if file in given or _file_key(file.name) in (chosen.key, posixpath.dirname(chosen.key)):
+            if _is_among(file, given) or grouping.file_key(file.name) in (
+                chosen.key,
+                posixpath.dirname(chosen.key),
+            ):
                 raise error
             self.notes.append(f"Left out: {error}")
+        self._add_companions(chosen, groups, given)
         return chosen
 
-    def _add_one(self, file: File, budget: Budget | None, depth: int) -> None:
-        if not _PICTURE.search(file.name):
-            budget = budget or Budget(file)
+    def _add_one(self, file: File, budget: Budget, depth: int) -> None:
+        reader = None
+        if not _NEVER_DATA.search(file.basename):
             if (inner := unpacked(file, budget)) is not None:
                 if depth >= MAX_DEPTH:
                     raise file.error(f"is packed more than {MAX_DEPTH} times over. Unpack it yourself.")
-                return self.add(inner, budget, depth + 1)
+                self.add(inner, budget, depth + 1)
+                return
             if fault := fault_of(file):
                 raise fault
-        reader = next((one for one in READERS if one.scope != "tree" and one.accepts(file)), None)
+            reader = next((one for one in READERS if one.scope != "tree" and one.accepts(file)), None)
         if reader is None:
-            return self.others.append(file)
-        folder = posixpath.dirname(file.name)
-        key = (
-            _file_key(file.name) if reader.scope == "file" else _folder_key(folder, reader.scope == "classes")
-        )
-        return self._group(key, reader).files.append(file)
+            self.others.append(file)
+        elif reader.scope == "file":
+            self._group(grouping.file_key(file.name), reader).files.append(file)
+        else:
+            self._group(grouping.folder_key(posixpath.dirname(file.name)), reader).files.append(file)
 
-    def _without_trees(self, files: list[File]) -> list[File]:
-        markers = [file for file in files if _TREE_MARKER.search(file.basename)]
+    def _add_trees(self, candidates: list[File], files: list[File]) -> tuple[str, ...]:
+        """Group the files below each marker, and return those folders."""
+        roots: tuple[str, ...] = ()
+        markers = [file for file in candidates if _TREE_MARKER.search(file.basename)]
         for marker in sorted(markers, key=lambda file: file.name.count("/")):
             reader = next((one for one in _TREE_READERS if one.accepts(marker)), None)
-            if reader and marker in files:
+            if reader and not marker.name.startswith(roots):
                 root = marker.name.removesuffix(marker.basename)
-                self._group(_folder_key(root.rstrip("/")), reader).files += [
-                    f for f in files if f.name.startswith(root)
-                ]
-                files = [file for file in files if not file.name.startswith(root)]
-        return files
+                # Two exports are two datasets, even if their folders are called train and test.
+                key = root.rstrip("/") if reader is EXPORT else grouping.folder_key(root.rstrip("/"))
+                self._group(key, reader).files += [file for file in files if file.name.startswith(root)]
+                roots = (*roots, root)
+        return roots
 
     def _group(self, key: str, reader: Reader) -> Group:
         return self.groups.setdefault((key, reader.name), Group(key, reader, []))
 
-    def _candidates(self, given: list[File]) -> list[Group]:
-        groups = list(self.groups.values())
-        stray = [
-            group for group in groups if group.reader.scope == "classes" and len(group.files) < _FEW_PICTURES
+    def _last_resort(self, given: list[File]) -> Group:
+        """Text that did not look like images: its reader can say what it lacks, or read it with hints."""
+        if self.faults:
+            raise self.faults[0][1]
+        tables = [
+            file
+            for file in self.others
+            if _TABLE.search(file.name) or (_is_among(file, given) and re.search(_TWO_NUMBERS, file.head))
         ]
-        if any(group.reader.scope != "classes" for group in groups):
-            groups = [group for group in groups if group not in stray]
-        loose = [group for group in groups if group.reader.scope == "file"]
-        for group in loose:
-            group.files = _without_repeats(group.files)
-        if len(given) > 1 and len(given) >= len(loose) == len(groups) and len({g.reader for g in loose}) == 1:
-            return [Group(loose[0].key, loose[0].reader, [file for group in loose for file in group.files])]
-        for labels in [group for group in loose if _roles(group) == {"labels"}]:
-            lacking = [one for one in loose if "labels" not in _roles(one) and _are_neighbours(one, labels)]
-            if len(lacking) == 1:
-                lacking[0].files += labels.files
-            elif len(groups) > 1:
-                self.notes.append(
-                    f"{counted(len(labels.files), 'labels file')} without images left out: {_names(labels)}."
-                )
-            else:
-                continue
-            groups.remove(labels)
-        return [piece for group in groups for piece in _separated(group)]
+        if not tables:
+            raise nothing_found(self.others, given)
+        self.others = [file for file in self.others if file not in tables]
+        return Group(grouping.file_key(tables[0].name), TEXT_TABLE, tables)
+
+    def _add_companions(self, chosen: Group, groups: list[Group], given: list[File]) -> None:
+        """Lists of labels or class names go with the dataset beside them."""
+        pattern, unused = chosen.reader.companions, []
+        for file in self.others:
+            is_given = _is_among(file, given)
+            is_near = grouping.lies_with(file, chosen, groups)
+            is_companion = (is_near and re.search(pattern, file.basename, re.IGNORECASE)) or (
+                is_given and re.search(r"(?i)\.(csv|tsv|txt)$", file.name)
+            )
+            if pattern and is_companion and "submission" not in file.basename.lower():
+                chosen.files.append(file)
+            elif is_given or (is_near and _TABLE.search(file.name)):
+                unused.append(file.name)
+        if unused:
+            self.notes.append(f"Left out, as no table of images: {listing(unused)}.")
 
 
-def _names(group: Group) -> str:
-    return listing(file.name for file in group.files)
-
-
-def _roles(group: Group) -> set[str | None]:
-    return {names.role_in(file.name) for file in group.files}
-
-
-def _are_neighbours(one: Group, other: Group) -> bool:
-    return (
-        one.reader is other.reader and _container(one.files[0].name)[0] == _container(other.files[0].name)[0]
-    )
-
-
-def _container(name: str) -> tuple[str, str]:
-    """The folder and the stem of the file that holds `name`: an NPZ's arrays count as one file."""
-    folder, base = posixpath.split(re.sub(r"(?i)(\.npz)/[^/]*$", r"\1", name))
-    if names.words(posixpath.basename(folder))[: len(names.words(base))] == names.words(base):
-        folder = posixpath.dirname(folder)  # Unpackers put a file in a folder of its own name.
-    stem, suffix = posixpath.splitext(base)
-    return folder, base if names.split_in(suffix) or "idx" in suffix else stem
-
-
-def _file_key(name: str) -> str:
-    """Equal for files that differ only in split, role or shard number."""
-    folder, stem = _container(name)
-    own = names.own_words(stem)
-    if names.split_in(stem) or names.SHARD_WORDS.intersection(own):
-        own = [word for word in own if not word.isdigit() and word not in names.SHARD_WORDS]
-    return posixpath.join(_folder_key(folder), "-".join(own)).strip("/")
-
-
-@lru_cache(maxsize=4096)
-def _folder_key(folder: str, holds_classes: bool = False) -> str:
-    """A folder's path without the parts that name a split, a role or a class."""
-    parts = [re.sub(r"(?i)\.(zip|tar|tgz)$", "", part) for part in folder.split("/")]
-    if holds_classes and not (names.split_in(parts[-1]) and not names.split_in(posixpath.dirname(folder))):
-        parts.pop()
-    kept = (
-        "-".join(names.own_words(part)) if names.split_in(part) or names.role_in(part) else part
-        for part in parts
-    )
-    return "/".join(part for part in kept if part)
-
-
-def _without_repeats(files: list[File]) -> list[File]:
-    """torchvision and Kaggle keep each file twice: plain and gzipped, or in a folder of its own name."""
-    seen: dict[object, File] = {}
-    for file in sorted(files, key=lambda file: len(file.identity)):
-        seen.setdefault((names.split_in(file.name), *names.words(file.basename), file.head), file)
-    return sorted(seen.values(), key=lambda file: names.natural_order(file.name))
-
-
-def _separated(group: Group) -> list[Group]:
-    """Several files for one split are its shards only if their names say so; otherwise each is a dataset."""
-    if group.reader.scope != "file":
-        return [group]
-    stems: defaultdict[tuple[str | None, str | None], set[str]] = defaultdict(set)
-    for file in group.files:
-        holder = posixpath.join(*_container(file.name))
-        stems[names.split_in(holder), names.role_in(holder)].add(holder)
-    if all(len(holders) == 1 or _are_shards(holders) for holders in stems.values()):
-        return [group]
-    pieces: dict[str, Group] = {}
-    for file in group.files:
-        folder, stem = _container(file.name)
-        key = posixpath.join(folder, "-".join(word for word in names.words(stem) if not names.role_in(word)))
-        pieces.setdefault(key, Group(key, group.reader, [])).files.append(file)
-    return list(pieces.values())
-
-
-def _are_shards(holders: set[str]) -> bool:
-    spelled = [names.words(posixpath.basename(holder)) for holder in holders]
-    numbers = sorted(next((int(word) for word in reversed(one) if word.isdigit()), -9) for one in spelled)
-    return all(map(names.SHARD_WORDS.intersection, spelled)) or numbers == [
-        numbers[0] + i for i in range(len(numbers))
-    ]
+def _is_among(file: File, given: list[File]) -> bool:
+    """Whether it is a given file, or that file decompressed."""
+    return any(file.shown == one.shown for one in given)

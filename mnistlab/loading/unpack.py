@@ -3,15 +3,16 @@
 import re
 import struct
 import tarfile
+import threading
 import zipfile
 import zlib
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from importlib import import_module
 from lzma import LZMAError
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from isal import isal_zlib
@@ -20,31 +21,25 @@ from mnistlab import cache, progress
 from mnistlab.errors import SourceError
 from mnistlab.formats.file import Bytes, File
 from mnistlab.loading.walk import is_ignored
-from mnistlab.wording import byte_size
 
-ALWAYS_ALLOWED = 10**9
-MAX_RATIO = 300
 MAX_DEPTH = 6
 
 _BLOCK = 2**21
-_COMPRESSIONS = {b"\x1f\x8b\x08": "isal.igzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
+_COMPRESSIONS = {rb"\x1f\x8b\x08": "isal.igzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ\0": "lzma"}
 _DAMAGE = (OSError, ValueError, zlib.error, isal_zlib.error, LZMAError, zipfile.BadZipFile, tarfile.TarError)
+
+Unpacking = tuple[IO[bytes], Callable[[], float]]
+"""A stream of unpacked bytes, and a way to ask what share of it has been read."""
 
 
 class Budget:
     """The bytes that one file on disk may expand to, through all its layers."""
 
     def __init__(self, file: File) -> None:
-        self._file = file
-        self._limit = max(ALWAYS_ALLOWED, MAX_RATIO * file.identity[0])
-        self._spent = 0
+        self._file, self._spent = file, 0
 
     def check(self, size: int) -> None:
-        if self._spent + size > self._limit:
-            raise self._file.error(
-                f"expands to more than {byte_size(self._limit)}, the limit for a file of its size. "
-                "If you trust it, unpack it yourself and open the result."
-            )
+        self._file.check_expansion(self._spent + size)
 
     def spend(self, size: int) -> None:
         self.check(size)
@@ -54,14 +49,10 @@ class Budget:
 def unpacked(file: File, budget: Budget) -> list[File] | None:
     """What a compressed file or an archive holds, or None for any other file."""
     for magic, module in _COMPRESSIONS.items():
-        if file.head.startswith(magic):
-            name = re.sub(r"(?i)\.(gz|gzip|bz2|xz)$", "", file.name)
-            opener = partial(_decompressing, import_module(module).open, file)
-            return [
-                _expanding(name, file.shown, (*file.identity, module), opener, budget, len(file.content()))
-            ]
+        if re.match(magic, file.head):
+            return [_Decompressed(file, module, budget)]
     if file.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return _zip_members(file, budget)
+        return _Zip(file, budget).members()
     if file.head[257:262] == b"ustar":
         return _tar_members(file)
     return None
@@ -81,93 +72,136 @@ def _damage_named(shown: str) -> Iterator[None]:
         raise SourceError(f"{shown} is cut short or damaged ({error}). Download or copy it again.") from None
 
 
-Opener = Callable[[], tuple[IO[bytes], Callable[[], int]]]
-"""Gives a stream of unpacked bytes, and a way to ask how far along it is."""
-
-
-def _decompressing(open_packed: Callable[..., IO[bytes]], file: File) -> tuple[IO[bytes], Callable[[], int]]:
-    packed = file.open()
-    return open_packed(packed, "rb"), packed.tell
-
-
-def _expanding(
-    name: str, shown: str, identity: tuple[Any, ...], opener: Opener, budget: Budget, total: int
-) -> File:
+class _Packed(File):
     """A file whose first bytes can be read at once, and which is unpacked into the cache only if need be."""
 
-    def read(most: int) -> bytes:
-        with _damage_named(shown), opener()[0] as stream:
-            content = stream.read(ALWAYS_ALLOWED if most < 0 else most)
-        budget.check(len(content) + 1)
-        return content
+    def read(self, most: int = -1) -> bytes:
+        if most < 0:
+            return super().read()
+        with _damage_named(self.shown), self._unpacking()[0] as stream:
+            return stream.read(most)
 
-    def build(shelf: cache.Shelf) -> None:
-        with _damage_named(shown):
-            stream, position = opener()
-        size = reached = 0
-        with (
-            stream,
-            progress.step(f"Unpacking {name.rpartition('/')[2]}", total),
-            ThreadPoolExecutor(1) as writer,
-        ):
+    @abstractmethod
+    def _unpacking(self) -> Unpacking: ...
+
+    def _map(self) -> Bytes:
+        return cache.entry(["unpacked", self.identity], self._unpack).arrays["bytes"]
+
+    def _unpack(self, shelf: cache.Shelf) -> None:
+        with _damage_named(self.shown):
+            stream, share = self._unpacking()
+        size = percent = 0
+        with stream, progress.step(f"Unpacking {self.basename}", 100), ThreadPoolExecutor(1) as writer:
             writing = writer.submit(shelf.append, "bytes", np.empty(0, np.uint8))
             while True:
-                with _damage_named(shown):
+                with _damage_named(self.shown):
                     block = stream.read(_BLOCK)
                 writing.result()
                 if not block:
                     return
-                budget.check(size := size + len(block))
+                self._check(size := size + len(block))
                 writing = writer.submit(shelf.append, "bytes", np.frombuffer(block, np.uint8))
-                progress.advance(position() - reached)
-                reached = position()
+                progress.advance(-percent + (percent := int(100 * share())))
 
-    def content() -> Bytes:
-        expanded = cache.entry(["unpacked", identity], build).arrays["bytes"]
-        budget.spend(len(expanded))
-        return expanded
+    def _check(self, size: int) -> None:
+        """Called as the content grows, for a format that does not state its size beforehand."""
 
-    return File(name, shown, identity, content, read)
+
+class _Decompressed(_Packed):
+    def __init__(self, packed: File, module: str, budget: Budget) -> None:
+        name = re.sub(r"(?i)\.(gz|gzip|bz2|xz)$", "", packed.name)
+        super().__init__(name, packed.shown, (*packed.identity, module))
+        self._packed, self._module, self._budget = packed, module, budget
+
+    def _unpacking(self) -> Unpacking:
+        source, size = self._packed.open(), len(self._packed.content())
+        return import_module(self._module).open(source, "rb"), lambda: source.tell() / size
+
+    def _check(self, size: int) -> None:
+        self._budget.check(size)
+
+    def _map(self) -> Bytes:
+        content = super()._map()
+        self._budget.spend(len(content))
+        return content
+
+
+class _Zip:
+    """Its list of members is cached, so that an archive of many pictures opens again quickly."""
+
+    def __init__(self, file: File, budget: Budget) -> None:
+        self.file, self._budget = file, budget
+        self._archive: zipfile.ZipFile | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def archive(self) -> zipfile.ZipFile:
+        with self._lock:
+            if self._archive is None:
+                with _damage_named(self.file.shown):
+                    self._archive = zipfile.ZipFile(self.file.open())
+        return self._archive
+
+    def members(self) -> list[File]:
+        size, names = cache.entry(["zip", self.file.identity], self._list).facts
+        self._budget.spend(size)
+        return [_ZipMember(self, name, index) for index, name in enumerate(names) if name]
+
+    def _list(self, _: cache.Shelf) -> tuple[int, list[str]]:
+        members = self.archive.infolist()
+        return sum(one.file_size for one in members), [
+            _member_name(self.file, one.filename) for one in members
+        ]
+
+
+class _ZipMember(_Packed):
+    def __init__(self, holder: _Zip, name: str, index: int) -> None:
+        outer = holder.file
+        super().__init__(f"{outer.name}/{name}", f"{outer.shown}/{name}", (*outer.identity, index))
+        self._holder = holder
+
+    @property
+    def _member(self) -> zipfile.ZipInfo:
+        return self._holder.archive.infolist()[self.identity[-1]]
+
+    def read(self, most: int = -1) -> bytes:
+        return super().read(self._member.file_size + 1 if most < 0 else most)
+
+    def _unpacking(self) -> Unpacking:
+        stream = self._holder.archive.open(self._member)
+        return stream, lambda: stream.tell() / self._member.file_size
+
+    def _map(self) -> Bytes:
+        member, outer = self._member, self._holder.file.content()
+        if member.compress_type != zipfile.ZIP_STORED:
+            return super()._map()
+        # An uncompressed member is used where it lies, once its checksum has been seen to match.
+        self.read(0)  # zipfile checks the local header.
+        start = (
+            member.header_offset + 30 + sum(struct.unpack_from("<HH", outer.data, member.header_offset + 26))
+        )
+        content = outer[start : start + member.file_size]
+        if cache.entry(["crc32", self.identity], lambda _: isal_zlib.crc32(content.data)).facts != member.CRC:
+            raise self.error("is damaged: its checksum does not match. Download or copy it again.")
+        return content
+
+
+class _TarMember(File):
+    def __init__(self, archive: File, name: str, start: int, size: int) -> None:
+        super().__init__(f"{archive.name}/{name}", f"{archive.shown}/{name}", (*archive.identity, start))
+        self._archive, self._span = archive, slice(start, start + size)
+
+    def _map(self) -> Bytes:
+        return self._archive.content()[self._span]
 
 
 def _member_name(archive: File, name: str) -> str:
-    parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
+    """With forward slashes; empty for a folder or a hidden entry."""
+    *folders, last = name.replace("\\", "/").split("/")
+    parts = [part for part in (*folders, last) if part not in ("", ".")]
     if ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", name):
         raise archive.error(f"names a path outside itself ({name}), so it is not opened. Get a clean copy.")
-    return "/".join(parts)
-
-
-def _zip_members(file: File, budget: Budget) -> list[File]:
-    with _damage_named(file.shown):
-        archive = zipfile.ZipFile(file.open())
-    budget.check(sum(member.file_size for member in archive.infolist()))
-
-    def opener(member: zipfile.ZipInfo) -> tuple[IO[bytes], Callable[[], int]]:
-        stream = archive.open(member)
-        return stream, stream.tell
-
-    members = []
-    for index, member in enumerate(archive.infolist()):
-        inner = _member_name(file, member.filename)
-        if member.filename.endswith(("/", "\\")) or is_ignored(inner):
-            continue
-        name, shown, identity = f"{file.name}/{inner}", f"{file.shown}/{inner}", (*file.identity, index)
-        found = _expanding(name, shown, identity, partial(opener, member), budget, member.file_size)
-        if member.compress_type == zipfile.ZIP_STORED:
-            found = File(name, shown, identity, partial(_stored_member, file, member, found), found.read)
-        members.append(found)
-    return members
-
-
-def _stored_member(archive: File, member: zipfile.ZipInfo, streamed: File) -> Bytes:
-    """An uncompressed member is used where it lies, once its checksum has been seen to match."""
-    streamed.read(0)  # zipfile checks the local header.
-    lengths = struct.unpack_from("<HH", archive.content().data, member.header_offset + 26)
-    start = member.header_offset + 30 + sum(lengths)
-    content = archive.content()[start : start + member.file_size]
-    if cache.entry(["crc32", streamed.identity], lambda _: isal_zlib.crc32(content.data)).facts != member.CRC:
-        raise streamed.error("is damaged: its checksum does not match. Download or copy it again.")
-    return content
+    return "" if not last or any(map(is_ignored, parts)) else "/".join(parts)
 
 
 def _tar_members(file: File) -> list[File]:
@@ -183,7 +217,7 @@ def _tar_members(file: File) -> list[File]:
                 holder = seen[member.name] = seen.get(member.linkname, member) if member.islnk() else member
                 if holder.issparse():
                     raise NotImplementedError(f"{name} is a sparse file")
-                if holder.isfile() and not is_ignored(name):
+                if holder.isfile() and name:
                     found.append((name, holder.offset_data, holder.size))
             # tarfile takes a cut at a header for the end, where there should be a block of zeros.
             end = content[archive.offset : archive.offset + tarfile.BLOCKSIZE]
@@ -191,12 +225,4 @@ def _tar_members(file: File) -> list[File]:
                 raise EOFError
             return found
 
-    return [
-        File(
-            f"{file.name}/{name}",
-            f"{file.shown}/{name}",
-            (*file.identity, start),
-            partial(content.__getitem__, slice(start, start + size)),
-        )
-        for name, start, size in cache.entry(["tar", file.identity], list_members).facts
-    ]
+    return [_TarMember(file, *member) for member in cache.entry(["tar", file.identity], list_members).facts]

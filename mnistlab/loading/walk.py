@@ -1,11 +1,10 @@
 """From paths on disk to Files."""
 
 import os
-import re
 import stat
 import time
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 
 from mnistlab import cache
@@ -16,14 +15,20 @@ from mnistlab.formats.names import own_words
 MAX_FILES = 5_000_000
 
 _CLOCK_TICK = 0.02
-_IGNORED = re.compile(
-    r"(^|/)(\.[^/]|(__MACOSX|__pycache__|node_modules|thumbs\.db|desktop\.ini|@eaDir)(/|$))", re.I
-)
+_SYSTEM_NAMES = {
+    "__macosx",
+    "__pycache__",
+    "node_modules",
+    "thumbs.db",
+    "desktop.ini",
+    "@eadir",
+    "lost+found",
+}
 
 
 def is_ignored(name: str) -> bool:
-    """Whether a path is, or lies in, a hidden or system entry."""
-    return bool(_IGNORED.search(name))
+    """Whether a file's or folder's name is that of a hidden or system entry."""
+    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES
 
 
 def files_in(paths: Sequence[Path], allowed: Sequence[Path] | None = None) -> list[File]:
@@ -37,10 +42,7 @@ def files_in(paths: Sequence[Path], allowed: Sequence[Path] | None = None) -> li
         elif sum(other.name == path.name for other in paths) > 1:
             name = f"{path.absolute().parent.name}/{name}"
         try:
-            for file in _walk(str(path), name, allowed, frozenset()):
-                files.append(file)
-                if len(files) > MAX_FILES:
-                    raise SourceError(f"{path} holds more than {MAX_FILES:,} files. Open a folder inside it.")
+            _walk(str(path), name, allowed, frozenset(), files)
         except FileNotFoundError as error:
             raise SourceError(f"{error.filename} does not exist. Check the path.") from None
         except (OSError, ValueError) as error:
@@ -62,33 +64,46 @@ def _check_allowed(path: str, allowed: Sequence[Path] | None) -> None:
 
 
 def _walk(
-    path: str, name: str, allowed: Sequence[Path] | None, above: frozenset[tuple[int, int]]
-) -> Iterator[File]:
+    path: str, name: str, allowed: Sequence[Path] | None, above: frozenset[tuple[int, int]], files: list[File]
+) -> None:
     status = os.stat(path)  # Plain strings: pathlib is slow for a folder of many pictures.
     place = (status.st_dev, status.st_ino)
     if stat.S_ISREG(status.st_mode):
-        identity = (status.st_size, *place, status.st_mtime_ns, status.st_ctime_ns)
-        yield File(name, path, identity, partial(_map, path), partial(_read, path))
-    elif stat.S_ISDIR(status.st_mode) and place not in above:
-        with os.scandir(path) as entries:
-            visible = sorted((entry.name, entry.path, entry.is_symlink()) for entry in entries)
-        for child, child_path, is_link in visible:
-            if not is_ignored(child):
-                if is_link:
-                    _check_allowed(child_path, allowed)
-                yield from _walk(child_path, f"{name}/{child}" if name else child, allowed, above | {place})
+        files.append(_DiskFile(name, path, _identity(status)))
+    if not stat.S_ISDIR(status.st_mode) or place in above:
+        return
+    prefix = f"{name}/" if name else ""
+    with os.scandir(path) as found:
+        entries = sorted(found, key=attrgetter("name"))
+    for entry in entries:
+        if is_ignored(entry.name):
+            continue
+        if entry.is_symlink():
+            _check_allowed(entry.path, allowed)
+        if entry.is_file():
+            files.append(_DiskFile(prefix + entry.name, entry.path, _identity(entry.stat())))
+        elif entry.is_dir():
+            _walk(entry.path, prefix + entry.name, allowed, above | {place}, files)
+        elif not os.path.exists(entry.path):  # A broken link is a fault only if it turns out to be needed.
+            files.append(_DiskFile(prefix + entry.name, entry.path, _identity(os.lstat(entry.path))))
+    if len(files) > MAX_FILES:
+        raise SourceError(f"There are more than {MAX_FILES:,} files around {path}. Open a smaller folder.")
 
 
-def _map(path: str) -> Bytes:
-    try:
-        return cache.map_file(Path(path).absolute())
-    except OSError as error:
-        raise SourceError(f"{path} cannot be read: {error.strerror}.") from None
+def _identity(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_size, status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _read(path: str, most: int) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read(most)
-    except OSError as error:
-        raise SourceError(f"{path} cannot be read: {error.strerror}.") from None
+class _DiskFile(File):
+    def read(self, most: int = -1) -> bytes:
+        try:
+            with open(self.shown, "rb", buffering=0) as file:
+                return file.read(most)
+        except OSError as error:
+            raise self.error(f"cannot be read: {error.strerror}.") from None
+
+    def _map(self) -> Bytes:
+        try:
+            return cache.map_file(Path(self.shown).absolute())
+        except OSError as error:
+            raise self.error(f"cannot be read: {error.strerror}.") from None

@@ -1,0 +1,273 @@
+"""Which columns of a table are pixels, labels and other things. Serves text tables and wide Parquet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mnistlab.errors import HintNeeded, SourceError
+from mnistlab.formats.hints import Hints
+from mnistlab.formats.reading import NARROWEST_ROW, Part, Reading, fills_an_image, guess_shape, is_one_hot
+from mnistlab.images import Array
+from mnistlab.wording import counted, dimensions, listing
+
+_POSITIONS = ("first", "last", "none", "one-hot")
+_LABEL = re.compile(
+    r"(.*[\W_])?(label|class|target|digit|category|character|letter)s?([\W_].*|\d*|id|name)|y[\W_]?\d*|gnd",
+    re.I,
+)
+_INDEX = re.compile(
+    r"|(image|img|row|sample)?[\W_]?(id|idx|index|no|nr)|row|unnamed: \d+|__index_level_\d+__", re.I
+)
+_NEVER_LABEL = re.compile(r".*(file|path).*|split|usage|set|subset|fold", re.I)
+_PIXEL = re.compile(r"pix|px|\d+x\d+$", re.I)
+_MORE_ROWS_THAN_CLASSES = 100
+_CLEARLY_APART = 0.3
+
+
+@dataclass
+class Layout:
+    pixels: list[int]
+    labels: list[int]
+    """None, one, or the columns of a one-hot label."""
+    extras: dict[int, str]
+    """The columns that go into the dataset's table, with their names."""
+    understood: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def find_layout(
+    shown: str, names: Sequence[str | None], sample: Array, hints: Hints, usual: str = ""
+) -> Layout:
+    """Decide from the columns' names (None where unknown) and a `sample` of rows, in which text is NaN.
+
+    `usual` is where related files have their label, which settles a doubt.
+    """
+    wanted = hints.label_column
+    is_text = 2 * np.isnan(sample).sum(axis=0) > len(sample)
+    family = _pixel_family(names)
+    aside = [
+        c
+        for c, name in enumerate(names)
+        if is_text[c] or (name is not None and not _may_be_pixel(name, family))
+    ]
+    body = sorted(set(range(len(names))) - set(aside))
+    table = _Table(shown, names, sample, hints, usual)
+
+    labels = table.named_labels(aside)
+    body = [column for column in body if column not in labels]
+    is_settled = bool(labels) or wanted == "none"
+    if table.begins_with_index(body, is_settled):
+        aside.append(body.pop(0))
+    if not is_settled:
+        labels = table.labels_among_values(body) or table.labels_aside(aside)
+        body = [column for column in body if column not in labels]
+    if not table.fits(len(body)):
+        raise _no_images(shown, len(body), hints)
+    if wanted not in (None, "none") and not labels:
+        raise table.question(f"{shown} has no {wanted} label beside its {len(body):,} pixels")
+
+    kept = (
+        c
+        for c in aside
+        if c not in labels and names[c] != "" and not str(names[c]).startswith(("Unnamed: ", "__index"))
+    )
+    layout = Layout(body, labels, {column: names[column] or f"column_{column + 1}" for column in kept})
+    answer = (
+        "none" if not labels else "one-hot" if len(labels) > 1 else "first" if labels[0] < body[0] else "last"
+    )
+    if len(labels) == 1 and labels[0] in aside and names[labels[0]]:
+        answer = str(names[labels[0]])
+    elif labels and not wanted:
+        layout.notes.append(f"The label is read from the {answer} column{'s' * (len(labels) > 1)}.")
+    layout.understood["label_column"] = answer
+    if not hints.shape and _PIXEL.match(names[body[len(body) // 2]] or ""):
+        layout.understood["shape"] = guess_shape(len(body))
+    return layout
+
+
+def add_table(reading: Reading, name: str, arrays: dict[str, Array], layout: Layout) -> None:
+    """Add a decoded table: the arrays are 'pixels', 'labels' if any, and each extra column by its number."""
+    columns = {title: arrays[str(column)] for column, title in layout.extras.items()}
+    reading.parts.append(Part(name, arrays["pixels"], arrays.get("labels"), columns))
+    reading.notes += layout.notes
+    for hint, answer in layout.understood.items():
+        if reading.understood.get(hint, "none") == "none":
+            reading.understood[hint] = tuple(answer) if hint == "shape" else answer
+
+
+def label_columns(names: Sequence[str]) -> list[str]:
+    """The names that say 'label'. A plain one outranks those that say more, such as label_name."""
+    found = [name for name in names if _LABEL.fullmatch(name)]
+    plain = [name for name in found if name.lower() in ("label", "labels", "fine_label")]
+    return plain or [name for name in found if name.isalpha()] or found
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Whether a column's name says that it is an index, a file name or a split."""
+    return bool(_INDEX.fullmatch(name) or _NEVER_LABEL.fullmatch(name))
+
+
+def label_question(problem: str, choices: Sequence[str]) -> HintNeeded:
+    advice = f"Choose with the hint label_column (--label-column): {listing(choices, 12)}."
+    return HintNeeded(f"{problem}. {advice}", "label_column", choices)
+
+
+@dataclass
+class _Table:
+    shown: str
+    names: Sequence[str | None]
+    sample: Array
+    hints: Hints
+    usual: str
+
+    def fits(self, width: int) -> bool:
+        return fills_an_image(width, self.hints.shape)
+
+    def question(self, problem: str, columns: Sequence[int] = ()) -> HintNeeded:
+        return label_question(
+            problem, [*filter(None, (self.names[column] for column in columns)), *_POSITIONS]
+        )
+
+    def named_labels(self, aside: list[int]) -> list[int]:
+        wanted = self.hints.label_column
+        if wanted and wanted not in _POSITIONS:
+            found = [c for c, name in enumerate(self.names) if name and name.lower() == wanted.lower()]
+            if not found:
+                raise self.question(f"{self.shown} has no column {wanted!r}", aside)
+            return found[:1]
+        called = label_columns([name for column in aside if (name := self.names[column])])
+        found = [column for column in aside if self.names[column] in called]
+        if wanted or len(found) <= 1:
+            return found if not wanted or (wanted == "one-hot" and len(found) > 1) else []
+        if not np.isin(self.sample[:, found], (0, 1)).all():
+            raise self.question(f"{self.shown} has several columns that could be the label", found)
+        return found
+
+    def begins_with_index(self, body: list[int], has_no_label: bool) -> bool:
+        if len(body) < 2 or self.fits(len(body)) or not self._numbers_rows(body[0]):
+            return False
+        if has_no_label or not self.fits(len(body) - 1):
+            return self.fits(len(body) - 1) or self.fits(len(body) - 2) or bool(self._one_hot(body[1:]))
+        return not self.hints.label_column and len(self.sample) > _MORE_ROWS_THAN_CLASSES
+
+    def labels_among_values(self, body: list[int]) -> list[int]:
+        wanted = self.hints.label_column
+        may_be_one_hot = wanted == "one-hot" or not (wanted or (self.hints.shape and self.fits(len(body))))
+        if may_be_one_hot and (found := self._one_hot(body)):
+            return found
+        if self.fits(len(body)) or wanted == "one-hot":
+            return []
+        if not self.fits(len(body) - 1):
+            self._refuse_multi_label(body)
+            return []
+        return [body[0] if (wanted or self._label_end(body)) == "first" else body[-1]]
+
+    def labels_aside(self, aside: list[int]) -> list[int]:
+        wanted = self.hints.label_column
+        others = [c for c in sorted(aside) if self.names[c] is None or not is_bookkeeping(str(self.names[c]))]
+        if wanted in ("first", "last"):
+            middle = len(self.names) / 2
+            return (
+                [c for c in others if c < middle][:1]
+                if wanted == "first"
+                else [c for c in others if c >= middle][-1:]
+            )
+        if len(others) > 1 and np.isin(self.sample[:, others], (0, 1)).all():
+            return others
+        is_many = len(self.sample) > _MORE_ROWS_THAN_CLASSES
+        others = [
+            c for c in others if _is_whole(self.sample[:, c]) and not (is_many and self._numbers_rows(c))
+        ]
+        if len(others) > 1:
+            raise self.question(f"{self.shown} has several columns that could be the label", others)
+        return others
+
+    def _numbers_rows(self, column: int) -> bool:
+        values = self.sample[:, column]
+        return not np.isnan(values).any() and _is_whole(values) and len(np.unique(values)) == len(values)
+
+    def _one_hot(self, body: list[int]) -> list[int]:
+        """A block at either end, if the rest is an image. Without a hint it must use several classes."""
+        for count in filter(lambda count: self.fits(len(body) - count), range(2, min(len(body), 1001))):
+            for block in (body[-count:], body[:count]):
+                values = self.sample[:, block]
+                if is_one_hot(values):
+                    is_clear = len(values) > 8 and len(np.unique(values.argmax(axis=1))) > 1
+                    if is_clear or self.hints.label_column or not self.fits(len(body)):
+                        return block
+        return []
+
+    def _refuse_multi_label(self, body: list[int]) -> None:
+        is_binary = np.isin(self.sample, (0, 1)).all(axis=0)[body]
+        count = next((count for count in range(2, 100) if self.fits(len(body) - count)), 0)
+        flags = self.sample[:, body[-count:]]
+        if count and not is_binary.all() and is_binary[-count:].all() and flags.sum(axis=1).max() > 1:
+            raise SourceError(
+                f"{self.shown} ends in {count} columns of 0 and 1 that are not one-hot. "
+                "Multi-label data is not supported: save one label for each image."
+            )
+
+    def _label_end(self, body: list[int]) -> str:
+        # Where colours alternate, a pixel's like is three columns on.
+        steps = [1] if len(self.hints.shape or guess_shape(len(body) - 1) or ()) == 2 else [1, 3]
+        first, last = (
+            min(_apartness(self.sample[:, end[0]], self.sample[:, end[step]]) for step in steps)
+            for end in (body, body[::-1])
+        )
+        if max(first, last) > max(_CLEARLY_APART, 2 * min(first, last)):
+            return "first" if first > last else "last"
+        if self.usual in ("first", "last"):
+            return self.usual
+        problem = f"{self.shown} has one column more than its images need, and the values do not show which"
+        raise label_question(problem, ("first", "last"))
+
+
+def _apartness(column: Array, neighbour: Array) -> float:
+    """How unlike a pixel an outer column is, from 0 to 1: the largest gap between the two distributions."""
+    column, neighbour = np.sort(np.nan_to_num(column)), np.sort(np.nan_to_num(neighbour))
+    if not column.any() or not _is_whole(column):
+        return 0
+    if neighbour[0] == neighbour[-1] and column[0] != column[-1]:
+        return 1
+    points = np.concatenate([column, neighbour])
+    return np.abs(column.searchsorted(points, "right") - neighbour.searchsorted(points, "right")).max() / len(
+        column
+    )
+
+
+def _is_whole(values: Array) -> bool:
+    return np.array_equal(values, values.round(), equal_nan=True)
+
+
+def _family(name: str) -> str:
+    return re.sub(r"[\W\d_]+", "", name.lower())
+
+
+def _pixel_family(names: Sequence[str | None]) -> set[str]:
+    """What numbered column names share, such as 'pixel', or 'r', 'g' and 'b'."""
+    counts = Counter(_family(name) for name in names if name and not _LABEL.fullmatch(name))
+    return {stem for stem, count in counts.items() if count >= NARROWEST_ROW or _PIXEL.match(stem)}
+
+
+def _may_be_pixel(name: str, family: set[str]) -> bool:
+    if _INDEX.fullmatch(name) or _LABEL.fullmatch(name):
+        return False
+    return not family or _family(name) in family
+
+
+def _no_images(shown: str, width: int, hints: Hints) -> SourceError:
+    problem = f"{shown} has {counted(width, 'column')} of numbers that could be pixels"
+    if hints.shape:
+        message = (
+            f"{problem}, which is no {dimensions(hints.shape)} image. Correct the hint shape or label_column."
+        )
+    else:
+        verdict = (
+            "too few: it is not a table of images" if width < NARROWEST_ROW else "which is no square image"
+        )
+        message = f"{problem}, {verdict}. If the rows are images, give the hint shape (--shape HEIGHT,WIDTH)."
+    return HintNeeded(message, "shape")

@@ -1,0 +1,69 @@
+"""The lines of a text file that may be larger than memory."""
+
+import re
+from collections.abc import Iterator
+
+from mnistlab.errors import SourceError
+from mnistlab.formats.file import File
+
+_BLOCK = 2**20
+_LONGEST_LINE = 2**25
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+class Lines:
+    def __init__(self, file: File) -> None:
+        if file.head.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise file.error("is UTF-16 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8).")
+        self.file = file
+        self._data = file.content().data
+        self.start = 3 if file.head.startswith(b"\xef\xbb\xbf") else 0
+        self.end = len(self._data)
+
+    def __getitem__(self, span: slice) -> bytes:
+        return self._data[span].tobytes()
+
+    def after(self, position: int) -> int:
+        """Where the next line begins."""
+        if found := _LINE_END.search(self._data, position, position + _LONGEST_LINE):
+            return found.end()
+        if self.end - position > _LONGEST_LINE:
+            raise self.file.error(f"has a line of over {_LONGEST_LINE:,} bytes. Save one image a line.")
+        return self.end
+
+    def each(self, position: int) -> Iterator[tuple[int, bytes]]:
+        """Every line from `position` on, with where it begins."""
+        while position < self.end:
+            start, position = position, self.after(position)
+            yield start, self[start:position].rstrip(b"\r\n")
+
+    def spread(self, start: int, count: int) -> list[bytes]:
+        """Up to `count` different lines, from all over the file: data may be sorted by class."""
+        found, step = [], (self.end - start) // count
+        position = start
+        for index in range(count):
+            if (target := start + index * step) > position:
+                position = self.after(target)
+            if position >= self.end:
+                break
+            begin, position = position, self.after(position)
+            found.append(self[begin:position].rstrip(b"\r\n"))
+        return found
+
+    def blocks(self, start: int, stop: int | None = None) -> list[slice]:
+        """Runs of whole lines, each small enough for a processor's cache."""
+        found, stop = [], self.end if stop is None else stop
+        while start < stop:
+            found.append(slice(start, start := min(self.after(min(start + _BLOCK, stop)), stop)))
+        return found
+
+    def error(self, block: slice, index: int, problem: str) -> SourceError:
+        """An error that names line `index` of a block by its number in the file."""
+        above = (self[span].splitlines() for span in self.blocks(0, block.start))
+        number = index + 1 + (sum(map(len, above)) if block.start > self.start else 0)
+        return SourceError(f"{self.file.shown}, line {number:,}: {problem}")
+
+
+def as_text(content: bytes) -> str:
+    """Bytes that are not UTF-8 stay visible and distinct, so that two class names never merge."""
+    return content.decode("utf-8-sig", "backslashreplace")

@@ -1,0 +1,113 @@
+"""Decodes many pictures into one cached array. Serves picture folders and Parquet."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from mnistlab import cache, parallel, progress
+from mnistlab.errors import HintNeeded
+from mnistlab.formats.hints import Hints
+from mnistlab.formats.pixels import TooLarge, decode_picture
+from mnistlab.formats.shelving import shelve
+from mnistlab.images import CHUNK_VALUES, Array
+from mnistlab.wording import counted, dimensions, listing
+
+Item = TypeVar("Item")
+
+_BATCH = 16
+_QUICK_VALUES = 64 * 64
+_MOST_NAMED = 100
+_SIZE_ADVICE = "Give the hint size (--size HEIGHT,WIDTH) to fit every picture into one size, such as 128,128."
+
+
+def store_pictures(
+    shelf: cache.Shelf,
+    runs: Callable[[], Iterable[Sequence[Item]]],
+    content_of: Callable[[Item], bytes],
+    name_of: Callable[[int], str],
+    hints: Hints,
+) -> list[tuple[int, str]]:
+    """Store the readable pictures as 'pixels', and return the position and fault of each other one.
+
+    `runs` gives the items in order, any number at a time. They are grey unless one has real colour.
+    """
+    decode = partial(_decoded, content_of, hints.size)
+
+    def chunks() -> Iterator[tuple[Array, list[tuple[int, str]]]]:
+        model: tuple[int, Array] | None = None
+        images: list[Array] = []
+        faults: list[tuple[int, str]] = []
+        for position, result in enumerate(_each_decoded(decode, runs(), hints)):
+            if isinstance(result, TooLarge):
+                raise HintNeeded(f"{name_of(position)}: {result}. {_SIZE_ADVICE}", "size")
+            if isinstance(result, ValueError):
+                faults.append((position, str(result)))
+                continue
+            model = model or (position, result)
+            if result.shape[:2] != model[1].shape[:2] or result.dtype != model[1].dtype:
+                found = (f"{name_of(at)} is {_kind(image)}" for at, image in (model, (position, result)))
+                raise HintNeeded(f"The pictures differ: {' but '.join(found)}. {_SIZE_ADVICE}", "size")
+            images.append(result)
+            if len(images) * result.size >= CHUNK_VALUES:
+                yield _stacked(images), []
+                images = []
+        yield _stacked(images), faults
+
+    forms = [_as_colour] if hints.shape and hints.shape[2:] == (3,) else [_as_grey, _as_colour]
+    return shelve(shelf, "pixels", chunks, forms)[-1]
+
+
+def skipped_note(faults: Sequence[Sequence[object]]) -> list[str]:
+    """A note that names each unreadable picture, given with its fault."""
+    named = listing((f"{name} ({fault})" for name, fault in faults), _MOST_NAMED)
+    return [f"Skipped {counted(len(faults), 'unreadable picture')}: {named}."] if faults else []
+
+
+def _each_decoded(
+    decode: Callable[[Sequence[Item]], list[Array | ValueError]], runs: Iterable[Sequence[Item]], hints: Hints
+) -> Iterator[Array | ValueError]:
+    for run in filter(len, runs):
+        batches = [run[span] for span in parallel.spans(len(run), _BATCH)]
+        first = decode(batches[0])
+        # Tiny pictures spend their time in Python, where threads only get in each other's way.
+        is_tiny = not hints.size and max(getattr(one, "size", 0) for one in first) <= _QUICK_VALUES
+        yield from first
+        for results in (map if is_tiny else parallel.threaded)(decode, batches[1:]):
+            progress.advance(len(results))
+            yield from results
+
+
+def _decoded(
+    content_of: Callable[[Item], bytes], size: tuple[int, int] | None, items: Sequence[Item]
+) -> list[Array | ValueError]:
+    results: list[Array | ValueError] = []
+    for item in items:
+        content = content_of(item)
+        try:
+            results.append(decode_picture(content, size))
+        except ValueError as error:
+            results.append(error)
+    return results
+
+
+def _kind(image: Array) -> str:
+    return dimensions(image.shape[:2]) + ("" if image.dtype == np.uint8 else f" {image.dtype}")
+
+
+def _stacked(images: list[Array]) -> Array:
+    if len({image.ndim for image in images}) > 1:
+        images = [image if image.ndim == 3 else np.dstack([image] * 3) for image in images]
+    return np.array(images)
+
+
+def _as_grey(images: Array) -> Array | None:
+    if images.ndim == 3:
+        return images
+    red, green, blue = np.moveaxis(images, -1, 0)
+    return red if np.array_equal(red, green) and np.array_equal(red, blue) else None
+
+
+def _as_colour(images: Array) -> Array:
+    return images if images.ndim == 4 else np.stack([images] * 3, axis=-1)

@@ -1,0 +1,177 @@
+"""Decodes a text table of pixels into the cache."""
+
+from collections import deque
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+
+from mnistlab import cache, parallel, progress
+from mnistlab.formats.columns import Layout, find_layout, label_columns
+from mnistlab.formats.delimited import NUMBER, Delimited, is_numeric, typed
+from mnistlab.formats.file import File
+from mnistlab.formats.hints import Hints
+from mnistlab.formats.lines import as_text
+from mnistlab.formats.numerals import parse_rows, single_digits
+from mnistlab.formats.shelving import shelve
+from mnistlab.images import Array
+
+_SAMPLED_ROWS = 200
+_SAMPLED_VALUES = 2**20
+_LONGEST_CELL = 1000
+_TOTALS = ("total", "totals", "sum", "grand total")
+
+
+def decode(file: File, hints: Hints, usual: str, may_have_header: bool) -> tuple[dict[str, Array], Layout]:
+    """The arrays that `columns.add_table` takes, and what each column turned out to be."""
+
+    def build(shelf: cache.Shelf) -> object:
+        table = Delimited(file)
+        table.find_numeric_rows(may_have_header)
+        sample = _sample(table)
+        names = _column_names(table, sample)
+        layout = find_layout(file.shown, names, sample, hints, usual)
+        if 0 < len(table.header) < table.width:
+            layout.notes.append(
+                f"The header of {file.basename} names only {len(table.header):,} of its {table.width:,} "
+                "columns, so the values decided what each is."
+            )
+        _Rows(table, layout).store(shelf)
+        return asdict(layout)
+
+    key = [
+        "text table",
+        file.identity,
+        file.basename,
+        hints.shape,
+        hints.label_column,
+        usual,
+        may_have_header,
+    ]
+    arrays, facts = cache.entry(key, build)
+    return arrays, Layout(**facts)
+
+
+def _sample(table: Delimited) -> Array:
+    """Rows from all over the file, with NaN for text and for empty cells."""
+    lines = table.lines.spread(table.start, min(_SAMPLED_ROWS, 2 + _SAMPLED_VALUES // table.width))
+    values = parse_rows([line.strip() for line in lines], table.delimiter.encode(), table.width)
+    if values is not None:
+        return np.nan_to_num(values.astype(np.float64))
+    rows = [row for row in map(table.cells, lines) if row != table.header and is_numeric(row)]
+    if any(len(row) != table.width for row in rows):
+        for block in table.lines.blocks(table.start):  # Name the first ragged line, before judging the width.
+            deque(table.rows(block), maxlen=0)
+    numbers = {cell: _number(cell) for cell in set().union(*rows)}
+    return np.array([list(map(numbers.__getitem__, row)) for row in rows])
+
+
+def _number(cell: str) -> float:
+    return float(np.nan_to_num(float(cell.replace(",", ".")))) if NUMBER.fullmatch(cell) else np.nan
+
+
+def _column_names(table: Delimited, sample: Array) -> list[str | None]:
+    """Names only where it is certain which column they belong to. An empty column is called ''."""
+    header = [name.lstrip("# ") for name in table.header]
+    if table.delimiter == " " and header[:1] == [""]:
+        header.pop(0)  # NumPy writes '# ' before a header.
+    while len(header) > table.width and label_columns(header[-1:]):
+        header.pop()  # A last column of labels that was left empty.
+    if len(header) > table.width:
+        problem = f"the row has {table.width:,} values, but the header names {len(header):,}."
+        raise table.lines.error(slice(table.start, None), 0, f"{problem} Correct or remove the header.")
+    names: list[str | None] = [None] * table.width
+    if len(header) == table.width:
+        names[:] = header
+    elif len(header) == table.width - 1 and len(sample) > 2 and (np.diff(sample[:, 0]) > 0).all():
+        names[:] = ["", *header]  # R gives the column of row numbers no name.
+    elif header:
+        for end in (0, -1):
+            names[end] = header[end] if label_columns([header[end]]) else None
+    some = [row for row in map(table.cells, table.lines.spread(table.start, 10)) if len(row) == table.width]
+    for column in np.flatnonzero(np.isnan(sample).all(axis=0)):
+        if not any(row[column] for row in some):
+            names[column] = ""
+    return names
+
+
+class _Rows:
+    """Cuts the few other columns off the ends of each line, and parses the pixels between them at once."""
+
+    def __init__(self, table: Delimited, layout: Layout) -> None:
+        self._table, self._layout = table, layout
+        self._delimiter = table.delimiter.encode()
+        self._others = sorted(set(range(table.width)) - set(layout.pixels))
+        self._before, self._after = layout.pixels[0], table.width - 1 - layout.pixels[-1]
+        self._is_one_run = self._before + self._after == len(self._others)
+
+    def store(self, shelf: cache.Shelf) -> None:
+        lines, layout = self._table.lines, self._layout
+        with progress.step(f"Reading {lines.file.basename}", lines.end):
+            blocks = partial(parallel.threaded, self._parse, lines.blocks(self._table.start))
+            others = np.concatenate(shelve(shelf, "pixels", blocks))
+        for column in layout.extras:
+            shelf.append(str(column), typed(others[:, self._others.index(column)]))
+        if layout.labels:
+            labels = others[:, [self._others.index(column) for column in layout.labels]]
+            shelf.append("labels", typed(labels))
+
+    def _parse(self, block: slice) -> tuple[Array, Array]:
+        """The pixels, and the other cells as text."""
+        text = self._table.lines[block]
+        progress.advance(len(text))
+        if self._is_one_run:
+            digits = single_digits(text, self._delimiter, self._table.width)
+            if digits is not None:
+                pixels = digits[:, self._before : self._table.width - self._after]
+                return pixels, digits[:, self._others].astype("U1")
+            if tidy := self._parse_tidy(text):
+                return tidy
+        return self._parse_untidy(block)
+
+    def _parse_tidy(self, text: bytes) -> tuple[Array, Array] | None:
+        """None wherever there is any doubt."""
+        rows, others = [], []
+        for line in text.splitlines() if b"\r" in text else text.split(b"\n"):
+            if row := line.rstrip(self._delimiter + b" "):
+                *before, row = row.split(self._delimiter, self._before)
+                row, *after = row.rsplit(self._delimiter, self._after)
+                rows.append(row)
+                others += before + after
+        if len(others) != len(rows) * len(self._others):
+            return None
+        cells = {cell: self._table.cells(cell) for cell in set(others) if not cell.isdigit()}
+        if any(cell.count(b'"') % 2 or not _is_plain(found) for cell, found in cells.items()):
+            return None
+        pixels = parse_rows(rows, self._delimiter, len(self._layout.pixels))
+        texts = [cells[cell][0] if cell in cells else as_text(cell) for cell in others]
+        return (
+            None if pixels is None else (pixels, np.array(texts, str).reshape(len(rows), len(self._others)))
+        )
+
+    def _parse_untidy(self, block: slice) -> tuple[Array, Array]:
+        """Cell by cell: slower, but it follows quotes and padding, and names the line of a fault."""
+        error, layout = partial(self._table.lines.error, block), self._layout
+        indices, rows, others = [], [], []
+        for index, cells in self._table.rows(block):
+            if not all(cells[column] for column in layout.labels):
+                raise error(index, "the label is empty. Give it one, or remove the row.")
+            if cells[0].lower().rstrip(":") in _TOTALS:
+                raise error(index, f"this is a row of totals ({cells[0]!r}), not an image. Remove it.")
+            indices.append(index)
+            rows.append("\t".join(map(cells.__getitem__, layout.pixels)).encode())
+            others.append([cells[column][:_LONGEST_CELL] for column in self._others])
+        pixels = parse_rows(rows, b"\t", len(layout.pixels))
+        if pixels is not None:
+            return pixels, np.array(others, str).reshape(len(rows), len(self._others))
+        faulty = next(i for i, row in enumerate(rows) if parse_rows([row], b"\t", len(layout.pixels)) is None)
+        cells = dict(self._table.rows(block))[indices[faulty]]
+        column = next((c for c in layout.pixels if not NUMBER.fullmatch(cells[c])), layout.pixels[0])
+        found = f"holds {cells[column][:40]!r}" if cells[column] else "is empty"
+        raise error(
+            indices[faulty], f"column {column + 1:,} {found}, where a pixel's value should be. Correct it."
+        )
+
+
+def _is_plain(cells: list[str]) -> bool:
+    return len(cells) == 1 and len(cells[0]) <= _LONGEST_CELL and cells[0].lower().rstrip(":") not in _TOTALS
