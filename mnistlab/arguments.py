@@ -87,7 +87,9 @@ def _parser() -> argparse.ArgumentParser:
         "--other-source", action="store_true", help="apply a manifest to data it was not made from"
     )
     for name, meaning in FORMAT_OPTIONS.items():
-        export.add_argument(_flag(name), dest=f"option.{name}", type=_value, metavar="VALUE", help=meaning)
+        export.add_argument(
+            _flag(name), dest=f"option.{name}", type=parse_value, metavar="VALUE", help=meaning
+        )
     _add_settings(export)
 
     verify = command("verify", "check an export against its manifest")
@@ -124,7 +126,7 @@ def _add_hints(parser: argparse.ArgumentParser, has_rivals: bool) -> None:
         example = "|".join(hint.metadata["choices"]) or hint.metadata["example"]
         how: dict[str, Any] = {
             "metavar": example.replace("%d", "N"),
-            "type": str if "str" in str(hint.type) else _value,
+            "type": str if "str" in str(hint.type) else parse_value,
         }
         how = how if example else {"action": argparse.BooleanOptionalAction}
         group.add_argument(*flags, dest=f"hint.{hint.name}", help=hint.metadata["meaning"], **how)
@@ -136,12 +138,12 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
         example = setting.metadata["example"]
         how: dict[str, Any] = {
             "metavar": example.strip("[]"),
-            "type": str if setting.name == "group_by" else _value,
+            "type": str if setting.name == "group_by" else parse_value,
         }
         if example.startswith("["):
             how |= {"nargs": "?", "const": True}
         elif setting.name == "classes":
-            how["type"] = lambda text: [_value(part) for part in text.split(",")]
+            how["type"] = lambda text: [parse_value(part) for part in text.split(",")]
         elif not example:
             how = {"action": argparse.BooleanOptionalAction}
         if setting.name != "decisions":
@@ -154,14 +156,16 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _value(text: str) -> Any:
+def parse_value(text: str) -> Any:
     """A number, a list such as -1,1 or 28x28, shares such as train=0.8,test=0.2, or else the text."""
     parts = [part.strip() for part in re.split(r",|(?<=\d)[x×](?=\d)", text)]
     if all("=" in part for part in parts):
-        shares = {name.strip(): _value(share) for name, _, share in (part.partition("=") for part in parts)}
+        shares = {
+            name.strip(): parse_value(share) for name, _, share in (part.partition("=") for part in parts)
+        }
         return shares if len(shares) == len(parts) else text
     if len(parts) > 1:
-        return tuple(map(_value, parts))
+        return tuple(map(parse_value, parts))
     for number in (int, float):
         with suppress(ValueError):
             return number(text)

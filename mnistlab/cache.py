@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mnistlab.errors import SettingError, disk_errors
+from mnistlab.errors import SettingError, SourceError, disk_errors
 from mnistlab.scratch import hold, is_held, scratch_folder, sweep
 
 LAYOUT_VERSION = 1
@@ -28,17 +28,27 @@ class Mapping(mmap.mmap):
     """A read-only mapping that remembers its file, so that another process can map the same bytes."""
 
     path: Path
+    status: os.stat_result
+
+    def check_unchanged(self) -> None:
+        """A file rewritten in place would give other pixels or, if shorter, crash the process."""
+        try:
+            now, then = os.stat(self.path), self.status
+        except OSError:
+            return  # The mapping keeps a removed file alive.
+        if now.st_ino == then.st_ino and (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
+            raise SourceError(f"{self.path} has changed since it was opened. Open it again.")
 
 
 def map_file(path: Path) -> NDArray[np.uint8]:
     """A file's bytes, read only when touched. The cache keeps the file while they are in use."""
     with path.open("rb") as file:
-        if os.fstat(file.fileno()).st_size == 0:
+        if (status := os.fstat(file.fileno())).st_size == 0:
             return np.empty(0, np.uint8)
         if path.is_relative_to(folder()):
             hold(file.fileno())
         mapping = Mapping(file.fileno(), 0, access=mmap.ACCESS_READ)
-    mapping.path = path
+    mapping.path, mapping.status = path, status
     return np.ndarray(len(mapping), np.uint8, mapping)
 
 

@@ -80,11 +80,15 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
         """A window on some of these images. Nothing is read."""
         return Images(self._blocks, self._pick(positions))
 
-    def scan(self, function: Callable[[Array], Result], label: str) -> Iterator[Result]:
-        """Apply `function` to successive large chunks, in parallel, and yield its results in order."""
+    def scan(self, function: Callable[..., Result], label: str, *columns: Array) -> Iterator[Result]:
+        """Apply `function` to successive large chunks, in parallel, and yield its results in order.
+
+        It is also given the matching part of each of `columns`.
+        """
         self.check_reachable()
         spans = parallel.spans(len(self), _CHUNKS_PER_SCAN * chunk_length(self.shape[1:]))
-        results = parallel.distributed(lambda part: function(part[:]), [self.select(span) for span in spans])
+        parts = [(self.select(span), *(column[span] for column in columns)) for span in spans]
+        results = parallel.distributed(lambda part: function(*map(np.asarray, part)), parts)
         with progress.step(label, len(self)):
             for span, result in zip(spans, results, strict=True):
                 progress.advance(span.stop - span.start)
@@ -124,13 +128,18 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
             return np.empty((0, *self.shape[1:]), self.dtype)
         first, last = self._starts.searchsorted([rows.min(), rows.max()], "right") - 1
         if first == last:
-            return np.ascontiguousarray(self._blocks[first][rows - self._starts[first]], self.dtype)
+            return np.ascontiguousarray(self._from_block(first, rows), self.dtype)
         result = np.empty((*rows.shape, *self.shape[1:]), self.dtype)
         owners = self._starts.searchsorted(rows, "right") - 1
         for owner in np.flatnonzero(np.bincount(owners.ravel())):
             mine = owners == owner
-            result[mine] = self._blocks[owner][rows[mine] - self._starts[owner]]
+            result[mine] = self._from_block(owner, rows[mine])
         return result
+
+    def _from_block(self, index: np.intp, rows: Rows) -> Array:
+        if mapping := _mapping_of(self._blocks[index]):
+            mapping.check_unchanged()
+        return self._blocks[index][rows - self._starts[index]]
 
 
 def _hash_each(images: Array) -> NDArray[np.uint64]:

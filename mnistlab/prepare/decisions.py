@@ -1,6 +1,6 @@
 """Decisions: a person's corrections to one dataset, as plain data that a recipe carries."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,14 +63,18 @@ class Decisions:
         return bool(self.drop or self.relabel or self.together)
 
     def __or__(self, later: "Decisions") -> "Decisions":
-        """Both sets of decisions. Where they give a row two labels, the later wins."""
-        if later.fingerprint != self.fingerprint:
-            raise SettingError(
-                "These decisions were made on two different datasets, so they cannot be joined."
-            )
-        together = tuple(dict.fromkeys(self.together + later.together))
-        return Decisions(
-            self.fingerprint, self.drop + later.drop, {**self.relabel, **later.relabel}, together
+        return Decisions.joined([self, later])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
+        """Several as one. Where they give a row two labels, the later wins."""
+        if len({part.fingerprint for part in parts}) != 1:
+            raise SettingError("These decisions were made on different datasets, so they cannot be joined.")
+        return cls(
+            parts[0].fingerprint,
+            tuple(row for part in parts for row in part.drop),
+            {row: label for part in parts for row, label in part.relabel.items()},
+            tuple(dict.fromkeys(group for part in parts for group in part.together)),
         )
 
     @property

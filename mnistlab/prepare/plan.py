@@ -28,7 +28,8 @@ MAX_ONE_HOT_WIDTH = 100_000
 class Plan:
     """The rows of each split, the fitted statistics, and the output's shape, type and size."""
 
-    def __init__(self, dataset: Dataset, recipe: Recipe) -> None:
+    def __init__(self, dataset: Dataset, recipe: Recipe, earlier: "Plan | None" = None) -> None:
+        """An `earlier` plan lends its splits, if only the transforms differ."""
         if not isinstance(dataset, Dataset):
             raise SettingError("A plan needs a Dataset, from load() or from_arrays().")
         self.dataset, self.recipe = dataset, recipe
@@ -37,7 +38,11 @@ class Plan:
         if recipe.decisions:
             recipe.decisions.check(dataset)
         labels = (recipe.decisions or Decisions("")).relabelled(dataset)
-        splitter = Splitter(dataset, recipe, labels)
+        if earlier and earlier.dataset is dataset and earlier.recipe.of_rows() == recipe.of_rows():
+            splitter = earlier._splitter
+        else:
+            splitter = Splitter(dataset, recipe, labels)
+        self._splitter: Splitter = splitter
         self.rows: dict[str, Rows] = splitter.splits
         """The row numbers of each split, in output order."""
         self.notes = tuple(dict.fromkeys(splitter.notes))

@@ -24,6 +24,19 @@ ORIENTATIONS = ("transpose", "rotate_left", "rotate_right", "rotate_180", "flip_
 FITS = ("contain", "cover", "stretch", "mnist")
 LAYOUTS = ("stored", "channels_last", "channels_first", "flat", "samples_last")
 
+ROW_SETTINGS = (
+    "classes",
+    "max_per_class",
+    "decisions",
+    "split",
+    "validation",
+    "fold",
+    "method",
+    "group_by",
+    "seed",
+)
+_OUTPUT_SETTINGS = ("pad", "fill", "scale", "standardize", "layout", "dtype")
+
 PHOTO_WORKING_SIZE = (256, 256)
 """Large enough to keep the strokes of a photographed character until it is cropped."""
 
@@ -157,6 +170,22 @@ class Recipe:
         return changed | {
             name: changed[name][0] for name in ("pad", "size") if len(set(changed.get(name, ()))) == 1
         }
+
+    def of_rows(self) -> list[tuple[str, Any]]:
+        """The settings that choose each split's rows. The order of the splits matters, so this is a list."""
+        return [*((name, getattr(self, name)) for name in ROW_SETTINGS), *(self.split or {}).items()]
+
+    def with_preset(self, name: str) -> "Recipe":
+        """A preset in place of any that it rivals. mnist-like shapes images, so it combines with the others."""
+        rivals = [name] if name == "mnist-like" else [other for other in PRESETS if other != "mnist-like"]
+        replaced = [key for other in rivals if self.follows(other) for key in PRESETS[other]]
+        cleared = dict.fromkeys([*replaced, *([] if name == "mnist-like" else _OUTPUT_SETTINGS)])
+        return self.replace(**cleared | PRESETS[name])
+
+    def follows(self, preset: str) -> bool:
+        """Whether it has all of a preset's settings."""
+        wanted = Recipe.preset(preset)
+        return all(getattr(self, name) == getattr(wanted, name) for name in PRESETS[preset])
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting, so that a stored recipe does not depend on defaults."""

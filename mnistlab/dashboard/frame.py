@@ -1,0 +1,97 @@
+"""What surrounds every page: style, messages, progress, and errors in plain words."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import streamlit as st
+
+from mnistlab import progress
+from mnistlab.dashboard import workspace
+from mnistlab.errors import MnistlabError
+from mnistlab.wording import markdown_text
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_STYLE = f"<style>{Path(__file__).with_name('style.css').read_text('utf-8')}</style>"
+_LOGO = Path(__file__).with_name("logo.svg").read_text("utf-8")
+
+
+def run(page: Callable[[], object]) -> None:
+    st.html(_STYLE)
+    st.logo(_LOGO, size="medium")
+    with st.container(key="floating"):
+        bar = st.empty()
+
+    def show(label: str, share: float | None) -> None:
+        if share is None:
+            bar.empty()
+        else:
+            bar.progress(share, markdown_text(label))
+
+    with progress.reporting(show), errors_shown():
+        here = workspace.enter()
+        try:
+            page()
+        finally:
+            here.publish()
+
+
+def heading(title: str = "") -> None:
+    """The page's title and the open dataset, on one line."""
+    dataset = workspace.current().dataset
+    name = escape(dataset.info.name)
+    first, rest = (escape(title), f"{name} · ") if title else (name, "")
+    st.html(f'<div class="heading"><h1>{first}</h1><span>{rest}{escape(dataset.summary)}</span></div>')
+
+
+def messages() -> None:
+    """Anything that an action left to say. One container, so that what follows keeps its place."""
+    pending = workspace.current().messages
+    with st.container(key="messages"):
+        while pending:
+            say(*pending.pop(0))
+
+
+def say(kind: str, text: object) -> None:
+    """An error, warning, info or success box. The text stays text."""
+    getattr(st, kind)(markdown_text(text))
+
+
+def section(title: str, note: str = "") -> None:
+    st.html(f'<div class="section"><h2>{escape(title)}</h2><span>{escape(note)}</span></div>')
+
+
+def facts(values: dict[str, str]) -> None:
+    """A row of named figures."""
+    cells = (f"<div><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>" for name, value in values.items())
+    st.html(f'<dl class="facts">{"".join(cells)}</dl>')
+
+
+def small_print(lines: Sequence[str]) -> None:
+    if lines:
+        st.caption("  \n".join(map(markdown_text, lines)))
+
+
+def chart(figure: "Figure", **options: Any) -> Any:
+    return st.plotly_chart(figure, **{"config": {"displayModeBar": False}} | options)
+
+
+@contextmanager
+def errors_shown() -> Iterator[None]:
+    try:
+        yield
+    except MnistlabError as error:
+        say("error", error)
+
+
+def on_script_error(error: Exception) -> bool:
+    """A fault of ours. Streamlit has already written the traceback to the terminal."""
+    say(
+        "error",
+        f"mnistlab ran into a fault of its own ({type(error).__name__}). The terminal has the details.",
+    )
+    return True
