@@ -202,7 +202,7 @@ class _Table:
         return []
 
     def _refuse_multi_label(self, body: list[int]) -> None:
-        is_binary = np.isin(self.sample, (0, 1)).all(axis=0)[body]
+        is_binary = np.all(np.isin(self.sample[:, body], (0, 1)), axis=0)
         count = next((count for count in range(2, 100) if self.fits(len(body) - count)), 0)
         flags = self.sample[:, body[-count:]]
         if count and not is_binary.all() and is_binary[-count:].all() and flags.sum(axis=1).max() > 1:
@@ -218,7 +218,7 @@ class _Table:
             min(_apartness(self.sample[:, end[0]], self.sample[:, end[step]]) for step in steps)
             for end in (body, body[::-1])
         )
-        if max(first, last) > max(_CLEARLY_APART, 2 * min(first, last)):
+        if max(first, last) >= max(_CLEARLY_APART, 2 * min(first, last)):
             return "first" if first > last else "last"
         if self.usual in ("first", "last"):
             return self.usual
@@ -231,12 +231,13 @@ def _apartness(column: Array, neighbour: Array) -> float:
     column, neighbour = np.sort(np.nan_to_num(column)), np.sort(np.nan_to_num(neighbour))
     if not column.any() or not _is_whole(column):
         return 0
-    if neighbour[0] == neighbour[-1] and column[0] != column[-1]:
-        return 1
     points = np.concatenate([column, neighbour])
-    return np.abs(column.searchsorted(points, "right") - neighbour.searchsorted(points, "right")).max() / len(
+    gap = np.abs(column.searchsorted(points, "right") - neighbour.searchsorted(points, "right")).max() / len(
         column
     )
+    # A rare class hardly moves the distribution, but still stands out beside a blank border.
+    is_alone = neighbour[0] == neighbour[-1] and column[0] != column[-1]
+    return max(gap, _CLEARLY_APART * is_alone)
 
 
 def _is_whole(values: Array) -> bool:

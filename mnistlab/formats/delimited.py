@@ -30,7 +30,7 @@ class Delimited:
 
     def __init__(self, file: File) -> None:
         self.lines = Lines(file)
-        self._probe = [line for line in self.lines.spread(self.lines.start, _PROBED_LINES) if line.strip()]
+        self._probe = self.lines.spread(self.lines.start, _PROBED_LINES)
         self.delimiter = max(_DELIMITERS, key=self._merit)
         self.width = 0
         """The number of cells in a row."""

@@ -40,7 +40,7 @@ class Hints:
             raise SettingError(
                 f"Unknown hint {listing(sorted(unknown))}. The hints are: {listing(known, 20)}."
             )
-        values = {}
+        values: dict[str, Any] = {}
         for name, value in given.items():
             if name == "size" and isinstance(value, Integral):
                 value = (value, value)
@@ -69,7 +69,7 @@ def _is_valid(name: str, value: Any) -> bool:
     if not isinstance(value, tuple | list):
         return False
     if name == "value_range":
-        finite = all(isinstance(end, Real) and abs(end) < math.inf for end in value)
+        finite = all(isinstance(end, Real) and math.isfinite(end) for end in value)
         return len(value) == 2 and finite and value[0] < value[1]
     channels = [[], [1], [3]] if name == "shape" else [[]]
     sides = all(isinstance(side, Integral) and int(side) > 0 for side in value)

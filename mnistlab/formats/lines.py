@@ -38,16 +38,16 @@ class Lines:
             yield start, self[start:position].rstrip(b"\r\n")
 
     def spread(self, start: int, count: int) -> list[bytes]:
-        """Up to `count` different lines, from all over the file: data may be sorted by class."""
-        found, step = [], (self.end - start) // count
-        position = start
+        """Up to `count` lines that are not blank, from all over the file: data may be sorted by class."""
+        found, step, position = [], (self.end - start) // count, start
         for index in range(count):
             if (target := start + index * step) > position:
                 position = self.after(target)
-            if position >= self.end:
+            if filled := next((pair for pair in self.each(position) if pair[1].strip(b" \t,;|")), None):
+                found.append(filled[1])
+                position = self.after(filled[0])
+            else:
                 break
-            begin, position = position, self.after(position)
-            found.append(self[begin:position].rstrip(b"\r\n"))
         return found
 
     def blocks(self, start: int, stop: int | None = None) -> list[slice]:

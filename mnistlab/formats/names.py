@@ -19,7 +19,20 @@ _ROLES = {
     **dict.fromkeys(("y", "label", "labels", "lbl", "lbls", "gnd", "target", "targets"), "labels"),
     **dict.fromkeys(("class", "classes"), "labels"),
 }
-_FILLER_WORDS = {"data", "dataset", "set", "arr", "idx", "ubyte", "byte", "short", "int", "float", "double"}
+_FILLER_WORDS = {
+    "data",
+    "dataset",
+    "set",
+    "arr",
+    "idx",
+    "ubyte",
+    "byte",
+    "short",
+    "int",
+    "float",
+    "double",
+    "gz",
+}
 _KNOWN = "|".join(sorted({*_SPLITS, *_ROLES, "data", "set"}, key=len, reverse=True))
 _ARCHIVE_ENDING = re.compile(r"\.(zip|tar|tgz)(?=/|$)", re.IGNORECASE)
 

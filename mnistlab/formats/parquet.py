@@ -118,7 +118,7 @@ def _class_list(job: Job) -> list[str] | None:
         return None
     if any(samples.one_hot_width for samples in job.splits.values()):
         raise ExportError("A ClassLabel is one number, never one-hot. Turn one_hot off.")
-    lowest, highest = min(map(np.min, labels)), max(map(np.max, labels))
+    lowest, highest = min(int(one.min()) for one in labels), max(int(one.max()) for one in labels)
     if lowest < 0 or highest >= MAX_CLASSES:
         raise ExportError(
             f"ClassLabel counts classes from 0, but the labels run from {lowest} to {highest}. Set renumber."

@@ -25,7 +25,7 @@ def assemble(reading: Reading, hints: Hints, info: Info, identity: object = None
     if sum(len(part.images) for part in parts) > MAX_SAMPLES:
         raise SourceError(f"{info.name} holds more than {MAX_SAMPLES:,} images, which is the limit.")
     splits = _assign_splits(parts)
-    parts.sort(key=lambda part: splits.index(part.split))
+    parts.sort(key=lambda part: splits.index(str(part.split)))
     blocks = [upright(part, hints, reading, vouched=identity is None) for part in parts]
     for part, block in zip(parts, blocks, strict=True):
         if block.shape[1:] != blocks[0].shape[1:]:
@@ -39,7 +39,7 @@ def assemble(reading: Reading, hints: Hints, info: Info, identity: object = None
     source = Source(
         images=Images(blocks),
         splits=tuple(splits),
-        split_codes=np.repeat(np.array([splits.index(part.split) for part in parts], np.int16), counts),
+        split_codes=np.repeat(np.array([splits.index(str(part.split)) for part in parts], np.int16), counts),
         labels=labels,
         unlabelled=unlabelled,
         columns=_joined_columns(parts),
@@ -53,11 +53,11 @@ def assemble(reading: Reading, hints: Hints, info: Info, identity: object = None
     return Dataset(replace(source, info=replace(described, **reading.about)))  # type: ignore[arg-type]
 
 
-def _assign_splits(parts: list[Part]) -> list[str | None]:
+def _assign_splits(parts: list[Part]) -> list[str]:
     found = [part.split or names.split_in(part.name) for part in parts]
     for part, split in zip(parts, found, strict=True):
         part.split = names.safe_split_name(split or ("other" if "train" in found else "train"))
-    present = dict.fromkeys(part.split for part in parts)
+    present = dict.fromkeys(str(part.split) for part in parts)
     return [
         *(split for split in names.SPLIT_ORDER if split in present),
         *(s for s in present if s not in names.SPLIT_ORDER),

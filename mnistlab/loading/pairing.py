@@ -103,7 +103,10 @@ def _role(one: _Named, hints: Hints) -> str | None:
         is_hinted = hints.shape is not None and fills_an_image(values.shape[1], hints.shape)
         if values.ndim > 2 or (said and values.shape[1] > 1) or is_hinted or (is_wide and not is_encoded):
             return None if hints.images else "images"
-    return "labels" if names.role_in(one.name) == "labels" and not hints.labels else None
+    # 'arr_0' says nothing, so its file's name counts; 'ids' speaks for itself.
+    if all(map(str.isdigit, names.own_words(one.title))):
+        said = names.role_in(one.name)
+    return "labels" if said == "labels" and not hints.labels else None
 
 
 def _by_class(arrays: list[_Named]) -> list[Part]:
@@ -154,15 +157,7 @@ def _mates(part: Part, parts: list[Part], rest: list[_Named], file_names: set[st
 def _label(part: Part, mates: list[_Named], hints: Hints, reading: Reading) -> list[_Named]:
     """Give a part its labels and columns, with samples first. Returns the arrays that it took."""
     for one in mates:
-        if (
-            len(part.images) == _MNIST_TEST_IMAGES < len(one.values)
-            and one.split == "test"
-            and is_qmnist(one.values)
-        ):
-            one.values = one.values[:_MNIST_TEST_IMAGES]
-            reading.notes.append(
-                "MNIST's test images are the first 10,000 of QMNIST's, so only those labels are used."
-            )
+        _trim(one, len(part.images), reading.notes)
     fitting = [one for one in mates if _aligned(part.images, one.values)]
     candidates = [] if hints.label_column == "none" else _candidates(part, mates, fitting)
     if not candidates:
@@ -187,6 +182,17 @@ def _label(part: Part, mates: list[_Named], hints: Hints, reading: Reading) -> l
             np.strings.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values
         )
     return [chosen, *twins, *extras]
+
+
+def _trim(labels: _Named, count: int, notes: list[str]) -> None:
+    """Two kinds of labels file are known to be longer than their images."""
+    values = labels.values
+    if count == _MNIST_TEST_IMAGES < len(values) and labels.split == "test" and is_qmnist(values):
+        labels.values = values[:count]
+        notes.append("MNIST's test images are the first 10,000 of QMNIST's, so only those labels are used.")
+    elif labels.name.endswith(".csv") and values.shape == (count + 1, 1) and str(values[0, 0]) == "0":
+        labels.values = values[1:]
+        notes.append(f"The 0 that begins {labels.name} is taken for the header that pandas gives a column.")
 
 
 def _candidates(part: Part, mates: list[_Named], fitting: list[_Named]) -> list[_Named]:
@@ -248,14 +254,15 @@ def _aligned(images: Array, labels: Array) -> tuple[Array, Array] | None:
 
 
 def _samples_first(images: Array, hints: Hints) -> Array:
-    """Without labels to count by, samples are last only in a column-major array whose shape says so."""
+    """Without labels to count by, samples are last only if the shape says so, and the storage or a hint agrees."""
     if images.ndim == 2:
         is_last = fills_an_image(len(images), hints.shape) and not fills_an_image(
             images.shape[1], hints.shape
         )
     else:
         is_last = images.shape[-1] > max(images.shape[:-1])
-    return np.moveaxis(images, -1, 0) if is_last and not images.flags.c_contiguous else images
+    is_plausible = not images.flags.c_contiguous or (images.ndim == 2 and hints.shape)
+    return np.moveaxis(images, -1, 0) if is_last and is_plausible else images
 
 
 def _first_column(values: Array) -> Array:

@@ -108,7 +108,7 @@ def _some(images: Array) -> Array:
 
 def _roughness(images: Array) -> float:
     some = _some(images)
-    return float(sum(np.abs(np.diff(some, axis=axis)).sum() for axis in (1, 2, 3)))
+    return float(sum((np.diff(some, axis=axis) ** 2).sum() for axis in (1, 2)))
 
 
 def _channels_last(name: str, images: Array, channels: str | None) -> Array:

@@ -40,7 +40,8 @@ class Survey:
 
     def add(self, files: list[File], budget: Budget | None = None, depth: int = 0) -> None:
         """Unpack and sort files. A tree's files go to its reader as they are."""
-        pictures, rest = defaultdict(list), []
+        pictures: defaultdict[str, list[File]] = defaultdict(list)
+        rest: list[File] = []
         for file in files:
             (pictures[file.name.rpartition("/")[0]] if _PICTURE.search(file.name) else rest).append(file)
         roots = self._add_trees(rest, files)

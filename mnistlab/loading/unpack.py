@@ -26,7 +26,15 @@ MAX_DEPTH = 6
 
 _BLOCK = 2**21
 _COMPRESSIONS = {rb"\x1f\x8b\x08": "isal.igzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ\0": "lzma"}
-_DAMAGE = (OSError, ValueError, zlib.error, isal_zlib.error, LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_DAMAGE: tuple[type[Exception], ...] = (
+    OSError,
+    ValueError,
+    zlib.error,
+    isal_zlib.error,
+    LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 
 Unpacking = tuple[IO[bytes], Callable[[], float]]
 """A stream of unpacked bytes, and a way to ask what share of it has been read."""

@@ -1,6 +1,7 @@
 """From paths on disk to Files."""
 
 import os
+import re
 import stat
 import time
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from mnistlab import cache
 from mnistlab.errors import SourceError
 from mnistlab.formats.file import Bytes, File
 from mnistlab.formats.names import own_words
+from mnistlab.formats.registry import PICTURE_NAMES
 
 MAX_FILES = 5_000_000
 
@@ -34,13 +36,8 @@ def is_ignored(name: str) -> bool:
 def files_in(paths: Sequence[Path], allowed: Sequence[Path] | None = None) -> list[File]:
     """The given files and all in the given folders. With `allowed`, nothing outside those, even by a link."""
     files: list[File] = []
-    for path in paths:
+    for path, name in zip(paths, _names(paths), strict=True):
         _check_allowed(str(path), allowed)
-        name = Path(os.path.abspath(path)).name
-        if len(paths) == 1 and os.path.isdir(path) and own_words(name):
-            name = ""  # A lone folder's name tells a split only if it tells nothing else.
-        elif sum(other.name == path.name for other in paths) > 1:
-            name = f"{path.absolute().parent.name}/{name}"
         try:
             _walk(str(path), name, allowed, frozenset(), files)
         except FileNotFoundError as error:
@@ -51,6 +48,20 @@ def files_in(paths: Sequence[Path], allowed: Sequence[Path] | None = None) -> li
     newest = max((file.identity[-1] for file in files), default=0) / 1e9
     time.sleep(min(max(newest + _CLOCK_TICK - time.time(), 0), _CLOCK_TICK))
     return files
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """What each given path is called inside the source."""
+    wholes = [Path(os.path.abspath(path)) for path in paths]
+    if len(paths) == 1 and os.path.isdir(paths[0]) and own_words(wholes[0].name):
+        return [""]  # A lone folder's name tells a split only if it tells nothing else.
+    if len({path.name for path in wholes}) == len(paths) and not re.search(
+        PICTURE_NAMES, wholes[0].name, re.I
+    ):
+        return [path.name for path in wholes]
+    # Here the folders matter: they tell the files apart, or are the pictures' classes.
+    shared = len(os.path.commonprefix([path.parent.parts for path in wholes]))
+    return ["/".join(path.parts[shared:]) for path in wholes]
 
 
 def _check_allowed(path: str, allowed: Sequence[Path] | None) -> None:
