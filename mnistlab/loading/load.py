@@ -51,7 +51,12 @@ def load_within(sources: Sequence[PathLike], hints: Hints, allowed: Sequence[Pat
     paths = [Path(os.path.expanduser(source)) for source in spelled]
     files = files_in(paths, allowed)
     named = set(map(str, paths))
-    group, survey = _chosen(files, hints.dataset, [file for file in files if file.shown in named])
+    given = [file for file in files if file.shown in named]
+    group, survey = _chosen(files, hints.dataset, given)
+    if group.reader.name == "minibatches" and not set(group.files).issubset(given):
+        from mnistlab.loading.minibatches import batch_files
+
+        group.files = batch_files(group.files, survey.others, hints.pattern, survey.notes)
     reading = _read(group, hints)
     reading.notes += survey.notes
     if group.reader is not EXPORT:
