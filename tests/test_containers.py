@@ -224,6 +224,7 @@ def test_cifar_100(is_binary, tmp_path):
             kind=pd.Categorical(np.array(TITLES)[y])
         ),
         lambda x, y: pd.DataFrame(np.column_stack([y, x])).rename(columns=str),
+        lambda x, y: pd.DataFrame(x, columns=pixel_names()).assign(label=y).sort_index(axis=1),
         lambda x, y: pd.DataFrame({"features": x.tolist(), "label": y}),
         lambda x, y: pd.DataFrame({"image": x.reshape(-1, 28, 28).tolist(), "label": np.eye(10)[y].tolist()}),
         lambda x, y: pd.DataFrame({"png": [picture(one.reshape(28, 28)) for one in x], "target": y, "id": y}),

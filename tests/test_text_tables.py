@@ -49,6 +49,7 @@ SAVED = {
     "too few names": lambda x, y: table(y, x, header=KAGGLE[:-1]),
     "unnamed label": lambda x, y: table(y, x, header=pixel_names()),
     "file names": lambda x, y: table([f"{row}.png" for row in ROWS], y, x),
+    "columns sorted by name": lambda x, y: frame(x, y).set_axis(KAGGLE, axis=1).sort_index(axis=1).to_csv(),
     "tabs": lambda x, y: table(y, x, delimiter="\t"),
     "padded": lambda x, y: table(y, x, header=KAGGLE, delimiter=" , "),
     "aligned": lambda x, y: table(
@@ -192,7 +193,14 @@ def test_a_bad_row_is_named(line, spoil, message, end, tmp_path):
 
 def test_a_missing_label_is_not_a_class(tmp_path):
     images, labels = some_digits()
-    refusal(write(tmp_path, {"a.csv": table([*labels[:-1], "NA"], images)}), "Sample 59 .* no label")
+    refusal(write(tmp_path, {"a.csv": table([*labels[:-2], "NA", "NA"], images)}), "Sample 58 .* no label")
+    refusal(write(tmp_path, {"a.csv": table([*labels[:-1], "#REF!"], images)}), "row 60 has '#REF!'")
+    assert "#REF!" in mnistlab.load(tmp_path, label_column="first").class_names.values()
+
+
+def test_a_lost_column_does_not_turn_the_label_into_a_pixel(tmp_path):
+    images, labels = some_digits()
+    refusal(write(tmp_path, {"a.csv": table(labels, images.reshape(60, -1)[:, :-1])}), "a pixel short")
 
 
 def test_multi_label_tables(tmp_path):

@@ -67,6 +67,8 @@ def find_layout(
         body = [column for column in body if column not in labels]
     if not table.fits(len(body)):
         raise _no_images(shown, len(body), hints)
+    if not (wanted or labels):
+        table.refuse_hidden_label(body)
     if wanted not in (None, "none") and not labels:
         raise table.question(f"{shown} has no {wanted} label beside its {len(body):,} pixels")
 
@@ -75,7 +77,9 @@ def find_layout(
         for c in aside
         if c not in labels and names[c] != "" and not str(names[c]).startswith(("Unnamed: ", "__index"))
     )
-    layout = Layout(body, labels, {column: names[column] or f"column_{column + 1}" for column in kept})
+    layout = Layout(
+        _by_number(body, names), labels, {column: names[column] or f"column_{column + 1}" for column in kept}
+    )
     answer = (
         "none" if not labels else "one-hot" if len(labels) > 1 else "first" if labels[0] < body[0] else "last"
     )
@@ -211,13 +215,28 @@ class _Table:
                 "Multi-label data is not supported: save one label for each image."
             )
 
-    def _label_end(self, body: list[int]) -> str:
+    def refuse_hidden_label(self, body: list[int]) -> None:
+        """A label and all pixels but one are as many columns as an image without a label."""
+        for end, apartness, column in zip(
+            ("first", "last"), self._ends(body, len(body)), (body[0], body[-1]), strict=True
+        ):
+            if apartness > 0.5 + len(self.sample) ** -0.5 and np.ptp(self.sample[:, column]):
+                problem = f"The {end} column of {self.shown} looks like a label, which leaves the images a pixel short"
+                raise label_question(
+                    f"{problem}. Restore the missing column, or say that there is no label", ["none"]
+                )
+
+    def _ends(self, body: list[int], width: int) -> list[float]:
+        """How unlike pixels the first and the last column are."""
         # Where colours alternate, a pixel's like is three columns on.
-        steps = [1] if len(self.hints.shape or guess_shape(len(body) - 1) or ()) == 2 else [1, 3]
-        first, last = (
-            min(_apartness(self.sample[:, end[0]], self.sample[:, end[step]]) for step in steps)
+        steps = [1] if len(self.hints.shape or guess_shape(width) or ()) == 2 else [1, 3]
+        return [
+            min(_apartness(self.sample[:, end[0]], self.sample[:, end[step % len(end)]]) for step in steps)
             for end in (body, body[::-1])
-        )
+        ]
+
+    def _label_end(self, body: list[int]) -> str:
+        first, last = self._ends(body, len(body) - 1)
         if max(first, last) >= max(_CLEARLY_APART, 2 * min(first, last)):
             return "first" if first > last else "last"
         if self.usual in ("first", "last"):
@@ -238,6 +257,15 @@ def _apartness(column: Array, neighbour: Array) -> float:
     # A rare class hardly moves the distribution, but still stands out beside a blank border.
     is_alone = neighbour[0] == neighbour[-1] and column[0] != column[-1]
     return max(gap, _CLEARLY_APART * is_alone)
+
+
+def _by_number(pixels: list[int], names: Sequence[str | None]) -> list[int]:
+    """Sorting columns by name puts pixel10 before pixel2. Their numbers give the order back."""
+    found = [re.fullmatch(r"(\D*)(\d{1,9})", names[column] or "") for column in pixels]
+    numbers = [int(match[2]) for match in found if match and found[0] and match[1] == found[0][1]]
+    if len(set(numbers)) == len(pixels) == max(numbers, default=0) - min(numbers, default=0) + 1:
+        return [column for _, column in sorted(zip(numbers, pixels, strict=True))]
+    return pixels
 
 
 def _is_whole(values: Array) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from mnistlab import cache
+from mnistlab.errors import HintNeeded
 from mnistlab.formats.columns import is_bookkeeping, label_columns, label_question
 from mnistlab.formats.delimited import NUMBER, Delimited, typed
 from mnistlab.formats.file import File
@@ -12,6 +13,8 @@ from mnistlab.formats.hints import Hints
 from mnistlab.formats.lines import as_text
 from mnistlab.formats.reading import NARROWEST_ROW
 from mnistlab.images import Array
+
+_FEWEST_TO_JUDGE = 10
 
 
 def rows_of(file: File) -> list[list[str]]:
@@ -47,9 +50,27 @@ def labels_in(file: File, hints: Hints) -> dict[str, Array]:
         cells = np.array(rows, str)
         if len(header) > 1 and is_bookkeeping(header[0]):
             shelf.append(header[0], typed(cells[:, 0]))
-        shelf.append("labels", typed(cells[:, _label_columns(file, header, cells, hints)]))
+        labels = typed(cells[:, _label_columns(file, header, cells, hints)])
+        if not hints.label_column:
+            refuse_stray_text(file, labels, "last")
+        shelf.append("labels", labels)
 
     return cache.entry(["label list", file.identity, hints.label_column], build).arrays
+
+
+def refuse_stray_text(file: File, labels: Array, column: str) -> None:
+    """A lone word among numbers is a slip. Taken for a class, it would change every label."""
+    if labels.dtype.kind != "U" or len(labels) < _FEWEST_TO_JUDGE:
+        return
+    words = [text for text in np.unique(labels).tolist() if not NUMBER.fullmatch(text)]
+    rows, columns = np.nonzero(np.isin(labels, words))
+    if len(rows) <= max(1, len(labels) // 1000):
+        raise HintNeeded(
+            f"{file.shown} has numbers as labels, but data row {rows[0] + 1:,} has {str(labels[rows[0], columns[0]])!r}. "
+            f"Correct it or, if that is a class, give the hint label_column (--label-column {column}).",
+            "label_column",
+            [column],
+        )
 
 
 def names_in(file: File) -> list[str]:

@@ -99,9 +99,10 @@ class _Parquet:
         layout.extras = {c: name for c, name in layout.extras.items() if _is_scalar(self._schema.types[c])}
 
         def chunks() -> Iterator[tuple[Array, None]]:
-            for batch in self._source.iter_batches(length, columns=[self._names[c] for c in layout.pixels]):
+            wanted = [self._names[column] for column in layout.pixels]
+            for batch in self._source.iter_batches(length, columns=wanted):
                 progress.advance(len(batch))
-                yield np.array([self._checked(column, "pixel value") for column in batch.columns]).T, None
+                yield np.array([self._checked(batch[name], "pixel value") for name in wanted]).T, None
 
         shelve(self._shelf, "pixels", chunks, _FORMS)
         return layout, slice(None)

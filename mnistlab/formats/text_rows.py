@@ -11,6 +11,7 @@ from mnistlab.formats.columns import Layout, find_layout, label_columns
 from mnistlab.formats.delimited import NUMBER, Delimited, is_numeric, typed
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
+from mnistlab.formats.label_lists import refuse_stray_text
 from mnistlab.formats.lines import as_text
 from mnistlab.formats.numerals import parse_rows, single_digits
 from mnistlab.formats.shelving import shelve
@@ -36,7 +37,7 @@ def decode(file: File, hints: Hints, usual: str, may_have_header: bool) -> tuple
                 f"The header of {file.basename} names only {len(table.header):,} of its {table.width:,} "
                 "columns, so the values decided what each is."
             )
-        _Rows(table, layout).store(shelf)
+        _Rows(table, layout).store(shelf, doubt_labels=not hints.label_column)
         return asdict(layout)
 
     key = [
@@ -102,10 +103,10 @@ class _Rows:
         self._table, self._layout = table, layout
         self._delimiter = table.delimiter.encode()
         self._others = sorted(set(range(table.width)) - set(layout.pixels))
-        self._before, self._after = layout.pixels[0], table.width - 1 - layout.pixels[-1]
-        self._is_one_run = self._before + self._after == len(self._others)
+        self._before, self._after = min(layout.pixels), table.width - 1 - max(layout.pixels)
+        self._is_one_run = layout.pixels == list(range(self._before, table.width - self._after))
 
-    def store(self, shelf: cache.Shelf) -> None:
+    def store(self, shelf: cache.Shelf, doubt_labels: bool) -> None:
         lines, layout = self._table.lines, self._layout
         with progress.step(f"Reading {lines.file.basename}", lines.end):
             blocks = partial(parallel.threaded, self._parse, lines.blocks(self._table.start))
@@ -113,8 +114,10 @@ class _Rows:
         for column in layout.extras:
             shelf.append(str(column), typed(others[:, self._others.index(column)]))
         if layout.labels:
-            labels = others[:, [self._others.index(column) for column in layout.labels]]
-            shelf.append("labels", typed(labels))
+            labels = typed(others[:, [self._others.index(column) for column in layout.labels]])
+            if doubt_labels:
+                refuse_stray_text(lines.file, labels, str(layout.understood["label_column"]))
+            shelf.append("labels", labels)
 
     def _parse(self, block: slice) -> tuple[Array, Array]:
         """The pixels, and the other cells as text."""

@@ -254,7 +254,7 @@ def _aligned(images: Array, labels: Array) -> tuple[Array, Array] | None:
 
 
 def _samples_first(images: Array, hints: Hints) -> Array:
-    """Without labels to count by, samples are last only if the shape says so, and the storage or a hint agrees."""
+    """Without labels to count by, samples are last if the shape says so and the storage or a hint agrees."""
     if images.ndim == 2:
         is_last = fills_an_image(len(images), hints.shape) and not fills_an_image(
             images.shape[1], hints.shape

@@ -5,6 +5,7 @@ import re
 import stat
 import time
 from collections.abc import Sequence
+from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path
 
@@ -60,7 +61,8 @@ def _names(paths: Sequence[Path]) -> list[str]:
     ):
         return [path.name for path in wholes]
     # Here the folders matter: they tell the files apart, or are the pictures' classes.
-    shared = len(os.path.commonprefix([path.parent.parts for path in wholes]))
+    levels = zip(*(path.parent.parts for path in wholes), strict=False)
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     return ["/".join(path.parts[shared:]) for path in wholes]
 
 

@@ -1,0 +1,175 @@
+"""Each reader and writer against the usual library call. A first open starts with an empty cache."""
+
+import gzip
+import os
+import pickle
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from harness import FASHION, Result, empty_cache, race, seconds
+
+import mnistlab
+
+os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_DATASETS_DISABLE_PROGRESS_BARS="1")
+
+ROUNDS = 3
+PIXELS = [f"pixel{index}" for index in range(784)]
+
+
+def run(scratch: Path) -> Iterator[Result]:
+    train = mnistlab.load(FASHION)["train"]
+    images, labels = np.asarray(train.images), np.asarray(train.labels)
+    for jobs in (_text, _pictures, _parquet, _containers):
+        folder = scratch / "formats"
+        folder.mkdir()
+        yield from jobs(folder, images, labels)
+        shutil.rmtree(folder)
+
+
+def _opening(
+    job: str, peer: str, theirs: Callable[[], object], path: Path, target: float = 1, **hints: object
+) -> Iterator[Result]:
+    """The first open, up to pixels in memory; and, if that took long, opening again."""
+    their_time, first = race(
+        theirs, lambda: np.asarray(mnistlab.load(path, **hints).images), ROUNDS, empty_cache
+    )
+    yield Result(f"Open {job}", peer, their_time, first, target)
+    if first > 1:
+        again = min(seconds(lambda: mnistlab.load(path, **hints)) for _ in range(ROUNDS))
+        yield Result(f"Open {job} again", "the first open", first, again, 10)
+
+
+def _writing(job: str, peer: str, theirs: Callable[[Path], object], plan: mnistlab.Plan, out: Path) -> Result:
+    """Leaves the export in `out`, whose name is the format."""
+    other = out.with_name("theirs")
+
+    def clear() -> None:
+        for folder in (out, other):
+            shutil.rmtree(folder, ignore_errors=True)
+        other.mkdir()
+
+    return Result(
+        f"Write {job}",
+        peer,
+        *race(partial(theirs, other), lambda: mnistlab.export(plan, out, out.name), 1, clear),
+    )
+
+
+def _plan(images: np.ndarray, labels: np.ndarray | None) -> mnistlab.Plan:
+    return mnistlab.Recipe().plan(mnistlab.from_arrays(images, labels))
+
+
+def _text(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
+    import pandas as pd
+    from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+
+    flat = images.reshape(len(images), -1)
+    frame = pd.DataFrame(np.column_stack([labels.astype(np.uint8), flat]), columns=["label", *PIXELS])
+    yield _writing(
+        "CSV, 60,000",
+        "pandas to_csv",
+        lambda out: frame.to_csv(out / "a", index=False),
+        _plan(images, labels),
+        folder / "csv",
+    )
+    path = folder / "csv/train.csv"
+    yield from _opening("CSV, 60,000", "pandas.read_csv", partial(pd.read_csv, path), path, 2)
+
+    scaled = mnistlab.Recipe(scale=(0, 1)).plan(mnistlab.from_arrays(images[:20_000], labels[:20_000]))
+    mnistlab.export(scaled, folder / "floats", "csv")
+    path = folder / "floats/train.csv"
+    yield from _opening("CSV of floats, 20,000", "pandas.read_csv", partial(pd.read_csv, path), path)
+
+    binary = (images[:50_000] > 127).astype(np.uint8)
+    save = partial(np.savetxt, X=binary.reshape(len(binary), -1), fmt="%d")
+    yield _writing(
+        ".amat, 50,000", "np.savetxt", lambda out: save(out / "a"), _plan(binary, None), folder / "amat"
+    )
+    path = folder / "amat/train.amat"
+    yield from _opening("binarized .amat, 50,000", "np.loadtxt", partial(np.loadtxt, path, np.uint8), path, 8)
+
+    path = folder / "a.svm"
+    dump_svmlight_file(flat[:10_000].astype(float), labels[:10_000], str(path), zero_based=False)
+    yield from _opening(
+        "LIBSVM, 10,000", "scikit-learn", lambda: load_svmlight_file(path)[0].toarray(), path, shape=(28, 28)
+    )
+
+
+def _pictures(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
+    from PIL import Image
+    from torchvision.datasets import ImageFolder
+
+    def save(out: Path) -> None:
+        for label in range(10):
+            (out / str(label)).mkdir()
+        for index in range(10_000):
+            Image.fromarray(images[index]).save(out / f"{labels[index]}/{index}.png")
+
+    def loop(root: Path) -> object:
+        return np.array([np.asarray(image) for image, _ in ImageFolder(root)])
+
+    yield _writing(
+        "PNG, 10,000", "a Pillow loop", save, _plan(images[:10_000], labels[:10_000]), folder / "png"
+    )
+    path = folder / "pillow"
+    path.mkdir()
+    save(path)
+    yield from _opening("PNG, 10,000", "ImageFolder", partial(loop, path), path, 2)
+    mnistlab.export(_plan(images, labels), folder / "many", "png")
+    path = folder / "many/train"
+    yield from _opening("PNG, 60,000", "ImageFolder", partial(loop, path), path, 2)
+
+
+def _parquet(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
+    import datasets
+    import pandas as pd
+    from PIL import Image
+
+    features = datasets.Features({"image": datasets.Image(), "label": datasets.ClassLabel(num_classes=10)})
+    path, theirs_cache = folder / "train.parquet", folder / "datasets"
+
+    def save(_: Path) -> None:
+        columns = {"image": [Image.fromarray(image) for image in images], "label": labels}
+        datasets.Dataset.from_dict(columns, features).to_parquet(path)
+
+    def to_arrays() -> object:
+        shutil.rmtree(theirs_cache, ignore_errors=True)
+        return datasets.Dataset.from_parquet(str(path), cache_dir=str(theirs_cache)).with_format("numpy")[:]
+
+    yield _writing("Parquet, 60,000", "datasets", save, _plan(images, labels), folder / "parquet")
+    yield from _opening("Hugging Face Parquet, 60,000", "datasets", to_arrays, path, 2)
+    wide = folder / "wide.parquet"
+    pd.DataFrame(images.reshape(-1, 784).astype(int), columns=PIXELS).assign(label=labels).to_parquet(wide)
+    yield from _opening(
+        "wide Parquet, 60,000",
+        "pandas.read_parquet",
+        lambda: pd.read_parquet(wide)[PIXELS].to_numpy(np.uint8),
+        wide,
+    )
+
+
+def _containers(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
+    """mnistlab calls the same libraries here and also fills its cache, so the aim is only to stay near them."""
+    import h5py
+    from scipy.io import loadmat, savemat
+
+    flat = images.reshape(len(images), -1)
+    with h5py.File(folder / "a.h5", "w") as file:
+        file.create_dataset("images", data=images, compression="gzip", compression_opts=1)
+        file["labels"] = labels
+    savemat(folder / "a.mat", {"X": flat, "y": labels}, do_compression=True)
+    (folder / "a.pkl.gz").write_bytes(gzip.compress(pickle.dumps((flat, labels)), 1))
+    peers = {
+        "a.h5": ("HDF5", "h5py", lambda: h5py.File(folder / "a.h5")["images"][:]),
+        "a.mat": ("MATLAB", "scipy.io.loadmat", lambda: np.ascontiguousarray(loadmat(folder / "a.mat")["X"])),
+        "a.pkl.gz": (
+            "pickle",
+            "gzip + pickle",
+            lambda: pickle.loads(gzip.decompress((folder / "a.pkl.gz").read_bytes())),
+        ),
+    }
+    for name, (job, peer, theirs) in peers.items():
+        yield from _opening(f"{job}, 60,000", peer, theirs, folder / name, 0.7)
