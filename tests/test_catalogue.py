@@ -112,7 +112,9 @@ def test_fetched_once_with_progress_and_no_chatter(server, breast, monkeypatch, 
     server.files[BREAST] = breast
     monkeypatch.setattr(progress, "INTERVAL", -1)
     shares = []
-    with progress.reporting(lambda label, share: label.startswith("Downloading") and shares.append(share)):
+    with progress.reporting(
+        lambda label, share: label.startswith("Downloading") and share and shares.append(share)
+    ):
         dataset = mnistlab.load("breastmnist")
     assert len(shares) > 3 and shares == sorted(shares) and shares[-1] == 1
     assert dataset.split_sizes == {"train": 546, "validation": 78, "test": 156}

@@ -76,7 +76,7 @@ class _Save:
         self, metadata: Any, spec: File | None, shards: list[tuple[str, File]], hints: Hints, shown: str
     ) -> None:
         self.hints, self.shown = hints, shown
-        declared = list(tensors.declared(protos.Structure.FromString(spec.head))) if spec else []
+        declared = list(tensors.declared(protos.Structure.FromString(spec.read()))) if spec else []
         self.width = len(metadata.dtypes) or len(declared)
         if not self.width or (spec and len(declared) != self.width):
             raise Unsuitable(f"has a {SPEC} that is missing or does not match its {METADATA}. Save it again.")
@@ -212,7 +212,7 @@ class _Save:
             one.code in DTYPES
             and len(shape) <= 1
             and size > 0
-            and (size == 1 or shape != image.shape[batched:])
+            and (size == 1 or shape != image.shape[batched:] or one.name == self.hints.labels)
         ):
             for records in self._records(one):
                 starts, mine = tensors.places(records, one, batched)

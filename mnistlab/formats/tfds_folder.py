@@ -126,7 +126,8 @@ def _roles(
 ) -> tuple[Feature, Feature | None]:
     def choose(hint: str, possible: list[str], likely: list[str], position: int) -> Feature | None:
         preferred = [name for name in likely if name in supervised[position : position + 1]]
-        name = settle(hint, hints, possible, preferred or likely, marker.shown)
+        usual = [name for name in likely if name == hint.removesuffix("s")]
+        name = settle(hint, hints, possible, preferred or usual or likely, marker.shown)
         return None if name is None else features[name]
 
     # TFDS hides a float image's bytes in the four channels of a PNG.

@@ -12,12 +12,9 @@ from isal import isal_zlib
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mnistlab import cache, parallel, progress
-from mnistlab.formats.file import Bytes, File
+from mnistlab.formats.file import ALWAYS_ALLOWED, MAX_RATIO, Bytes, File
 from mnistlab.images import Array, Rows
 from mnistlab.wording import byte_size
-
-ALWAYS_ALLOWED = 10**9
-MAX_RATIO = 300
 
 _HEADER = struct.Struct("<QI")
 _FRAMING = _HEADER.size + 4

@@ -86,6 +86,8 @@ def _read_surveyed(
             parts[split] = [part for part in every if part.name.startswith(about.paths)]
             continue
         hints = replace(settled, label_column=None if about.labelled else "none")
+        if reader.name == "tfdata":  # A one-hot label may be larger than a tiny image.
+            hints = replace(hints, images="0", labels="1")
         reading: Reading = reader.load().read(split_files, hints)
         parts[split] = reading.parts or _paired(reading, about, manifest.layout, split_files[0].shown)
     return parts

@@ -53,6 +53,8 @@ def load_within(sources: Sequence[PathLike], hints: Hints, allowed: Sequence[Pat
     named = set(map(str, paths))
     given = [file for file in files if file.shown in named]
     group, survey = _chosen(files, hints.dataset, given)
+    if group.reader.name == "tfds" and any(map(EXPORT.accepts, group.files)):
+        group.reader = EXPORT  # A TFDS export has the markers of both in one folder.
     if group.reader.name == "minibatches" and not set(group.files).issubset(given):
         from mnistlab.loading.minibatches import batch_files
 
