@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 
 def serial_blas() -> AbstractContextManager[object]:
     """Chunks already run on every core. BLAS threads on top would fight them and vary the rounding."""
+    import scipy.linalg  # noqa: F401 (its own BLAS can be limited only once it is loaded)
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1, "blas")
