@@ -175,3 +175,8 @@ def test_what_tfds_cannot_hold_is_refused(sample, tmp_path):
         mnistlab.export(
             Recipe().plan(mnistlab.from_arrays(sample.images[:2], [-1, 1])), tmp_path / "a", "tfds"
         )
+
+
+def test_the_metadata_alone_asks_for_the_folder(data):
+    with pytest.raises(MnistlabError, match="whole folder"):
+        mnistlab.load(data / "tfdata/gzip/snapshot.metadata")

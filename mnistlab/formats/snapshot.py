@@ -40,6 +40,8 @@ def read_save(marker: File, files: list[File], hints: Hints, reading: Reading) -
             ((match[1], int(match[2]), file) for match, file in matches if match), key=lambda x: x[:2]
         )
         shards = [(shard, file) for shard, _, file in listed]
+        if not shards:
+            raise Unsuitable(f"has no shards beside its {METADATA}. Give the whole folder, or copy it again.")
         identities = [marker.identity, spec and spec.identity, [[s, file.identity] for s, file in shards]]
         arrays, facts = cache.entry(
             ["tfdata", identities, hints.given()],
@@ -113,20 +115,28 @@ class _Save:
         order = self._order(counts)
 
         others = [component for component in self.components if component is not image]
-        values = {other.name: self._values(other, image, batched, counts) for other in others}
-        usable = {name: array[order] for name, array in values.items() if array is not None}
-        label = self._label(image, list(usable))
-        if label is not None:
-            shelf.append("labels", usable[label])
-        columns = {
-            name: array[:, 0] for name, array in usable.items() if name != label and array.shape[1] == 1
-        }
+        small = {one.name: one for one in others if self._is_small(one, image, batched)}
+        label = self._label(image, list(small))
+        columns = {}
+        for name, one in small.items():
+            if name == label or math.prod(one.shape[batched:]) == 1:
+                values, sizes = self._values(one, batched)
+                if values is not None and not np.array_equal(sizes, counts):
+                    raise Unsuitable(
+                        f"has batches whose {name!r} and images differ in number. Save it again."
+                    )
+                if name == label and values is None:
+                    raise Unsuitable(f"has no usable labels in {name!r}. Give the hint label_column='none'.")
+                if values is not None and name == label:
+                    shelf.append("labels", values[order])
+                elif values is not None:
+                    columns[name] = values[order, 0]
         # A negative shard's folder is named as unsigned.
         numbers = np.array([int(shard) % 2**64 for shard in self.shards], np.uint64).view(np.int64)
         for name, array in ({"shard": numbers[owners[order]]} | columns).items():
             shelf.append(f":{name}", array)
 
-        notes = left_out([name for name in values if name != label and name not in columns])
+        notes = left_out([one.name for one in others if one.name != label and one.name not in columns])
         if label is None and columns and self.hints.label_column != "none":
             notes.append(f"No value is named as the label. The hint labels can choose: {listing(columns)}.")
         if len(set(self.shards)) > 1 and not self.hints.shard_order:
@@ -183,10 +193,12 @@ class _Save:
             return True
         if self.hints.shape:
             return image.size != math.prod(self.hints.shape) or (shape[0] == 1 and len(shape) == 3)
-        if small := [other for other in others if other.size < image.size]:
+        if small := [one for one in others if len(one.shape) == 1 and one.code in DTYPES]:
             # One label for each of n images, unless they are one image's one-hot label of n classes.
-            rows = self._values(small[0], image, False, None) if shape[0] > 1 else None
+            rows = self._values(small[0], False)[0] if shape[0] > 1 else None
             return rows is None or not (np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all())
+        if any(one.size < image.size for one in others):
+            return True
         if len(shape) == 3:
             return shape[0] != 3 and shape[2] not in (1, 3)
         sides = [(math.isqrt(shape[1] // channels), channels) for channels in (1, 3) if shape[1] > 0]
@@ -195,38 +207,20 @@ class _Save:
         )
         return is_flat and shape[0] != shape[1]
 
-    def _values(self, one: Component, image: Component, batched: bool, counts: Rows | None) -> Array | None:
-        """A row for each sample, or None if this component can be neither label nor column."""
-        if batched and one.shape[:1] != image.shape[:1]:
-            return None
+    def _is_small(self, one: Component, image: Component, batched: bool) -> bool:
+        """Whether it can be a label or a column. An autoencoder's second copy of the image is neither."""
         shape = one.shape[batched:]
-        size, parts, sizes = math.prod(shape), [], []
-        if one.code == STRING and size == 1:
-            for records in self._records(one):
-                text, mine = tensors.strings(records, one, batched)
-                if text is None:
-                    return None
-                parts.append(text.reshape(-1, 1))
-                sizes.append(mine)
-        elif (
-            one.code in DTYPES
-            and len(shape) <= 1
-            and size > 0
-            and (size == 1 or shape != image.shape[batched:] or one.name == self.hints.labels)
-        ):
-            for records in self._records(one):
-                starts, mine = tensors.places(records, one, batched)
-                if len(starts):
-                    rows = tfrecord.gather(records.content, starts, size * DTYPES[one.code].itemsize)
-                    parts.append(rows.view(DTYPES[one.code]))
-                sizes.append(mine)
-        else:
-            return None
-        if counts is not None and not np.array_equal(np.concatenate(sizes), counts):
-            raise Unsuitable(
-                f"has batches in which {one.name!r} and the images differ in length. Save it again."
-            )
-        return np.concatenate(parts) if parts else None
+        if (batched and one.shape[:1] != image.shape[:1]) or len(shape) > 1 or math.prod(shape) < 1:
+            return False
+        if math.prod(shape) == 1:
+            return one.code == STRING or one.code in DTYPES
+        return one.code in DTYPES and (shape != image.shape[batched:] or one.name == self.hints.labels)
+
+    def _values(self, one: Component, batched: bool) -> tuple[Array | None, Rows]:
+        """A row for each sample, or None if they are long texts; and the samples in each element."""
+        read = tensors.strings if one.code == STRING else tensors.numbers
+        rows, counts = zip(*(read(records, one, batched) for records in self._records(one)), strict=True)
+        return None if any(some is None for some in rows) else np.concatenate(rows), np.concatenate(counts)
 
     def _order(self, counts: Rows) -> Rows | slice:
         """Samples as TensorFlow yields them when it has a core for each shard."""

@@ -91,6 +91,15 @@ def places(records: Records, component: Component, batched: bool) -> tuple[Rows,
     return np.repeat(firsts, counts) + positions_within(counts) * sample_bytes, counts
 
 
+def numbers(records: Records, component: Component, batched: bool) -> tuple[Array, Rows]:
+    """A numeric component with a row for each sample, and the samples in each record."""
+    starts, counts = places(records, component, batched)
+    size, dtype = math.prod(component.shape[batched:]), DTYPES[component.code]
+    if not len(starts):
+        return np.empty((0, size), dtype), counts
+    return gather(records.content, starts, size * dtype.itemsize).view(dtype), counts
+
+
 def strings(records: Records, component: Component, batched: bool) -> tuple[Array | None, Rows]:
     """A component with one string a sample, or None if they are long; and the samples in each record."""
     found, counts = [], []
@@ -100,7 +109,8 @@ def strings(records: Records, component: Component, batched: bool) -> tuple[Arra
         found += _split_strings(tensor.content, counts[-1])
         if as_text(found[-1:]) is None:
             return None, np.array(counts)
-    return as_text(found), np.array(counts)
+    text = as_text(found)
+    return None if text is None else text.reshape(-1, 1), np.array(counts)
 
 
 def positions_within(counts: Rows) -> Rows:

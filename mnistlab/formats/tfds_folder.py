@@ -20,7 +20,7 @@ from mnistlab.formats.hints import Hints
 from mnistlab.formats.pixels import decode_picture
 from mnistlab.formats.reading import Part, Reading
 from mnistlab.formats.tfds_features import Feature, string_of
-from mnistlab.images import Array
+from mnistlab.images import Array, chunk_length
 from mnistlab.wording import counted, dimensions
 
 INFO = "dataset_info.json"
@@ -186,7 +186,8 @@ def _examples(
             f"holds {counted(len(records.starts), 'example')}, but {INFO} says {count:,}. {_AGAIN}"
         )
     payloads, keys = records.payloads(), {one.name: one.name.encode() for one in features}
-    while parsed := list(map(protos.Example.FromString, islice(payloads, _EXAMPLES_AT_ONCE))):
+    length = min(_EXAMPLES_AT_ONCE, chunk_length([max(1, *(math.prod(one.shape) for one in features))]))
+    while parsed := list(map(protos.Example.FromString, islice(payloads, length))):
         examples = [{pair.key: pair.value for pair in example.features.pairs} for example in parsed]
         yield {name: [example[key] for example in examples] for name, key in keys.items()}
         progress.advance(len(examples))

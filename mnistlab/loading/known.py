@@ -104,16 +104,9 @@ def _is_published(entry: Entry, reading: Reading, sources: list[File]) -> bool:
     """Whether a file of images has a published checksum. Sizes first rule out nearly every file."""
     if any(one.images for one in entry.signatures.values()):
         return False
-    same_counts = _counts(reading) == entry.counts
-    pairs = [
-        (file, published)
-        for published in entry.files
-        if names.role_in(published.name) != "labels"
-        for file in sources[: 2 * len(entry.files)]
-        if (
-            file.identity[0] == published.size <= _LARGEST_HASHED_ON_SIZE_ALONE
-            if published.size
-            else same_counts
-        )
-    ]
-    return any(is_copy_of(file, published) for file, published in pairs)
+    same_counts = entry.download_bytes is None and _counts(reading) == entry.counts
+    published = [file for file in entry.files if names.role_in(file.name) != "labels"]
+    sizes = {file.size for file in published if file.size and file.size <= _LARGEST_HASHED_ON_SIZE_ALONE}
+    suspects = [file for file in sources if same_counts or file.identity[0] in sizes]
+    largest = max(suspects, key=lambda file: file.identity[0], default=None)
+    return largest is not None and any(is_copy_of(largest, file) for file in published)
