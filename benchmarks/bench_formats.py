@@ -152,7 +152,7 @@ def _parquet(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[R
 
 
 def _containers(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
-    """mnistlab calls the same libraries here and also fills its cache, so the aim is only to stay near them."""
+    """mnistlab calls the same libraries and also fills its cache, so it aims only to stay near them."""
     import h5py
     from scipy.io import loadmat, savemat
 

@@ -9,7 +9,7 @@ from making import assert_holds, notes, picture, refusal, some_digits, some_phot
 from PIL import Image
 
 import mnistlab
-from mnistlab.formats.pixels import decode_picture, encode_png
+from mnistlab.formats.pixels import decode_alike, decode_picture, encode_png
 
 SIDES = st.integers(1, 9)
 
@@ -32,6 +32,12 @@ def described(dataset):
 def test_png_agrees_with_pillow_both_ways(image):
     assert np.array_equal(Image.open(io.BytesIO(encode_png(image))), image)
     assert np.array_equal(decode_picture(picture(image)), image)
+
+
+@given(arrays(np.uint8, st.tuples(SIDES, SIDES, SIDES) | st.tuples(SIDES, SIDES, SIDES, st.just(3))))
+def test_pngs_decoded_together_do_not_affect_each_other(images):
+    assert np.array_equal(decode_alike([picture(image, optimize=True) for image in images]), images)
+    assert np.array_equal(decode_alike([encode_png(image) for image in images]), images)
 
 
 def test_a_damaged_png_is_never_read_as_another_picture():

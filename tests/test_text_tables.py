@@ -299,7 +299,7 @@ def test_the_quick_parsers_agree_with_python(rows, width):
         wanted = None
     parsed = numerals.parse_rows([row.encode() for row in rows], b",", width)
     assert (None if parsed is None else parsed.tolist()) == wanted
-    digits = numerals.single_digits("".join(f"{row}\n" for row in rows).encode(), b",", width)
+    digits = numerals.single_digits(memoryview("".join(f"{row}\n" for row in rows).encode()), b",", width)
     assert digits is None or digits.tolist() == wanted
 
 

@@ -23,6 +23,7 @@ _INDEX = re.compile(
     r"|(image|img|row|sample)?[\W_]?(id|idx|index|no|nr)|row|unnamed: \d+|__index_level_\d+__", re.I
 )
 _NEVER_LABEL = re.compile(r".*(file|path).*|split|usage|set|subset|fold", re.I)
+_NUMBERED = re.compile(r"(\D*)(\d{1,9})")
 _PIXEL = re.compile(r"pix|px|\d+x\d+$", re.I)
 _MORE_ROWS_THAN_CLASSES = 100
 _CLEARLY_APART = 0.3
@@ -221,7 +222,7 @@ class _Table:
             ("first", "last"), self._ends(body, len(body)), (body[0], body[-1]), strict=True
         ):
             if apartness > 0.5 + len(self.sample) ** -0.5 and np.ptp(self.sample[:, column]):
-                problem = f"The {end} column of {self.shown} looks like a label, which leaves the images a pixel short"
+                problem = f"In {self.shown} the {end} column looks like a label, so rows are a pixel short"
                 raise label_question(
                     f"{problem}. Restore the missing column, or say that there is no label", ["none"]
                 )
@@ -261,7 +262,7 @@ def _apartness(column: Array, neighbour: Array) -> float:
 
 def _by_number(pixels: list[int], names: Sequence[str | None]) -> list[int]:
     """Sorting columns by name puts pixel10 before pixel2. Their numbers give the order back."""
-    found = [re.fullmatch(r"(\D*)(\d{1,9})", names[column] or "") for column in pixels]
+    found = [_NUMBERED.fullmatch(names[column] or "") for column in pixels]
     numbers = [int(match[2]) for match in found if match and found[0] and match[1] == found[0][1]]
     if len(set(numbers)) == len(pixels) == max(numbers, default=0) - min(numbers, default=0) + 1:
         return [column for _, column in sorted(zip(numbers, pixels, strict=True))]

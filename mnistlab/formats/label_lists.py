@@ -65,8 +65,9 @@ def refuse_stray_text(file: File, labels: Array, column: str) -> None:
     words = [text for text in np.unique(labels).tolist() if not NUMBER.fullmatch(text)]
     rows, columns = np.nonzero(np.isin(labels, words))
     if len(rows) <= max(1, len(labels) // 1000):
+        word = str(labels[rows[0], columns[0]])
         raise HintNeeded(
-            f"{file.shown} has numbers as labels, but data row {rows[0] + 1:,} has {str(labels[rows[0], columns[0]])!r}. "
+            f"{file.shown} has numbers as labels, but data row {rows[0] + 1:,} has {word!r}. "
             f"Correct it or, if that is a class, give the hint label_column (--label-column {column}).",
             "label_column",
             [column],

@@ -16,16 +16,16 @@ class Lines:
         if file.head.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise file.error("is UTF-16 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8).")
         self.file = file
-        self._data = file.content().data
+        self.data = file.content().data
         self.start = 3 if file.head.startswith(b"\xef\xbb\xbf") else 0
-        self.end = len(self._data)
+        self.end = len(self.data)
 
     def __getitem__(self, span: slice) -> bytes:
-        return self._data[span].tobytes()
+        return self.data[span].tobytes()
 
     def after(self, position: int) -> int:
         """Where the next line begins."""
-        if found := _LINE_END.search(self._data, position, position + _LONGEST_LINE):
+        if found := _LINE_END.search(self.data, position, position + _LONGEST_LINE):
             return found.end()
         if self.end - position > _LONGEST_LINE:
             raise self.file.error(f"has a line of over {_LONGEST_LINE:,} bytes. Save one image a line.")

@@ -1,5 +1,7 @@
 """Rows of numbers as text, both ways, a block at a time."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from mnistlab.images import Array
@@ -7,10 +9,12 @@ from mnistlab.images import Array
 _ZERO, _NEWLINE = ord("0"), ord("\n")
 
 
-def single_digits(block: bytes, delimiter: bytes, width: int) -> Array | None:
+def single_digits(block: memoryview, delimiter: bytes, width: int) -> Array | None:
     """The rows of a block whose lines are all `width` single digits, as binarized images are; else None."""
-    length, used = block.find(b"\n") + 1, 2 * width - 1
-    if length <= used or len(block) % length or block[used:length].strip():
+    used = 2 * width - 1
+    ending = bytes(block[used : used + 4]).partition(b"\n")
+    length = used + len(ending[0]) + 1
+    if not ending[1] or ending[0].strip() or len(block) % length:
         return None
     count = len(block) // length
     lines = np.ndarray((count, length), np.uint8, block)
@@ -31,13 +35,19 @@ def parse_rows(rows: list[bytes], delimiter: bytes, width: int) -> Array | None:
     text = b"\n".join([b"\n\n", *rows, b""])
     if b"." not in rows[0] and (small := _small_integers(text, delimiter, len(rows), width)) is not None:
         return small
-    if any(row.count(delimiter) != width - 1 for row in rows):
+    raw = np.frombuffer(text, np.uint8)[3:]  # NumPy, unlike the methods of bytes, lets other threads run.
+    is_delimiter = raw == ord(delimiter)
+    ends = np.cumsum([0, *(len(row) + 1 for row in rows)])
+    if any(np.count_nonzero(is_delimiter[start:end]) != width - 1 for start, end in pairwise(ends)):
         return None
-    values = parse_column(text[3:].replace(delimiter, b"\n").replace(b",", b"."))
+    column = raw ^ (is_delimiter * np.uint8(ord(delimiter) ^ _NEWLINE))
+    if delimiter != b"," and b"," in text:
+        column[column == ord(",")] = ord(".")
+    values = parse_column(column.data)
     return None if values is None else values.reshape(-1, width)
 
 
-def parse_column(text: bytes) -> Array | None:
+def parse_column(text: bytes | memoryview) -> Array | None:
     """One number a line, as float64, or None if a line holds anything else."""
     import pyarrow as pa
     from pyarrow import csv

@@ -9,15 +9,17 @@ import numpy as np
 from mnistlab import cache, parallel, progress
 from mnistlab.errors import HintNeeded
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.pixels import TooLarge, decode_picture
+from mnistlab.formats.pixels import TooLarge, decode_alike, decode_picture
 from mnistlab.formats.shelving import shelve
 from mnistlab.images import CHUNK_VALUES, Array
 from mnistlab.wording import counted, dimensions, listing
 
 Item = TypeVar("Item")
+Decoded = list[Array | ValueError]
 
-_BATCH = 16
-_QUICK_VALUES = 64 * 64
+_FIRST_BATCH = 4
+_TINY_VALUES = 32 * 32 * 3
+_TINY_BATCH = 256
 _MOST_NAMED = 100
 _SIZE_ADVICE = "Give the hint size (--size HEIGHT,WIDTH) to fit every picture into one size, such as 128,128."
 
@@ -66,25 +68,27 @@ def skipped_note(faults: Sequence[Sequence[object]]) -> list[str]:
 
 
 def _each_decoded(
-    decode: Callable[[Sequence[Item]], list[Array | ValueError]], runs: Iterable[Sequence[Item]], hints: Hints
+    decode: Callable[[Sequence[Item]], Decoded], runs: Iterable[Sequence[Item]], hints: Hints
 ) -> Iterator[Array | ValueError]:
     for run in filter(len, runs):
-        batches = [run[span] for span in parallel.spans(len(run), _BATCH)]
-        first = decode(batches[0])
-        # Tiny pictures spend their time in Python, where threads only get in each other's way.
-        is_tiny = not hints.size and max(getattr(one, "size", 0) for one in first) <= _QUICK_VALUES
+        first, rest = decode(run[:_FIRST_BATCH]), run[_FIRST_BATCH:]
         yield from first
-        for results in (map if is_tiny else parallel.threaded)(decode, batches[1:]):
+        # Tiny pictures spend their time in Python, where threads only get in each other's way.
+        is_tiny = not hints.size and 0 < max(getattr(one, "size", 0) for one in first) <= _TINY_VALUES
+        batches = [rest[span] for span in parallel.spans(len(rest), _TINY_BATCH if is_tiny else _FIRST_BATCH)]
+        for results in (map if is_tiny else parallel.threaded)(decode, batches):
             progress.advance(len(results))
             yield from results
 
 
 def _decoded(
     content_of: Callable[[Item], bytes], size: tuple[int, int] | None, items: Sequence[Item]
-) -> list[Array | ValueError]:
-    results: list[Array | ValueError] = []
-    for item in items:
-        content = content_of(item)
+) -> Decoded:
+    contents = list(map(content_of, items))
+    if not size and (alike := decode_alike(contents)) is not None:
+        return list(alike)
+    results: Decoded = []
+    for content in contents:
         try:
             results.append(decode_picture(content, size))
         except ValueError as error:

@@ -3,6 +3,8 @@
 import io
 import struct
 import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from isal import isal_zlib
@@ -25,6 +27,18 @@ _GREY_MODES = {"1", "L", "LA", "La"}
 
 class TooLarge(ValueError):
     """A sound picture with more pixels than a dataset's images may have."""
+
+
+class _PlainPng(NamedTuple):
+    """8-bit grey or RGB, with nothing that changes how it is shown. `Image.open` would take far longer."""
+
+    mode: str
+    width: int
+    height: int
+    packed: bytes
+
+    def decoded(self) -> Image.Image:
+        return Image.frombytes(self.mode, (self.width, self.height), self.packed, "zip", self.mode)
 
 
 def require_pictures(job: Job) -> None:
@@ -66,7 +80,8 @@ def decode_picture(content: bytes, size: tuple[int, int] | None = None) -> Array
     fitted inside that size in its own proportions and filled out with the colour of its edge.
     """
     try:
-        picture = _plain_png(content) or _as_viewed(content, size)
+        plain = _plain_png(content)
+        picture = plain.decoded() if plain else _as_viewed(content, size)
         if size:
             return _fitted(picture, size)
     except TooLarge:
@@ -82,12 +97,37 @@ def decode_picture(content: bytes, size: tuple[int, int] | None = None) -> Array
     return pixels.astype(np.uint16) if picture.mode.startswith("I;16") else pixels
 
 
+def decode_alike(contents: Sequence[bytes]) -> Array | None:
+    """Sound, plain PNGs of one size as one array, far quicker than one by one. None for any others.
+
+    They are decoded as one tall picture. The black line above each is what PNG's filters assume there.
+    """
+    try:
+        first = _plain_png(contents[0])
+        if first is None:
+            return None
+        line = bytes(1 + first.width * len(first.mode))
+        size, lines = len(line) * first.height, []
+        for plain in map(_plain_png, contents):
+            if plain is None or plain[:3] != first[:3]:
+                return None
+            lines += line, isal_zlib.decompressobj().decompress(plain.packed, size + 1)
+            if len(lines[-1]) != size:
+                return None
+        tall = first._replace(
+            height=len(contents) * (first.height + 1), packed=zlib.compress(b"".join(lines), 0)
+        )
+        pixels = np.asarray(tall.decoded())
+    except (ValueError, isal_zlib.error):
+        return None
+    return pixels.reshape(len(contents), first.height + 1, *pixels.shape[1:])[:, 1:]
+
+
 def _chunk(kind: bytes, body: bytes = b"") -> bytes:
     return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
 
 
-def _plain_png(content: bytes) -> Image.Image | None:
-    """Hands an ordinary small PNG straight to Pillow's decoder, which is far quicker than `Image.open`."""
+def _plain_png(content: bytes) -> _PlainPng | None:
     if len(content) < _PNG_HEADER.size or not content.startswith(_PNG_START):
         return None
     _, width, height, kind = _PNG_HEADER.unpack_from(content)
@@ -103,8 +143,7 @@ def _plain_png(content: bytes) -> Image.Image | None:
         elif name not in _INERT_CHUNKS and start > len(_PNG):
             return None
         start = end + 4
-    mode = _PLAIN_MODES[kind]
-    return Image.frombytes(mode, (width, height), b"".join(packed), "zip", mode)
+    return _PlainPng(_PLAIN_MODES[kind], width, height, b"".join(packed))
 
 
 def _as_viewed(content: bytes, size: tuple[int, int] | None) -> Image.Image:

@@ -17,7 +17,7 @@ from mnistlab.formats.numerals import parse_rows, single_digits
 from mnistlab.formats.shelving import shelve
 from mnistlab.images import Array
 
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS = 128
 _SAMPLED_VALUES = 2**20
 _LONGEST_CELL = 1000
 _TOTALS = ("total", "totals", "sum", "grand total")
@@ -121,14 +121,14 @@ class _Rows:
 
     def _parse(self, block: slice) -> tuple[Array, Array]:
         """The pixels, and the other cells as text."""
-        text = self._table.lines[block]
-        progress.advance(len(text))
+        lines = self._table.lines
+        progress.advance(block.stop - block.start)
         if self._is_one_run:
-            digits = single_digits(text, self._delimiter, self._table.width)
+            digits = single_digits(lines.data[block], self._delimiter, self._table.width)
             if digits is not None:
                 pixels = digits[:, self._before : self._table.width - self._after]
                 return pixels, digits[:, self._others].astype("U1")
-            if tidy := self._parse_tidy(text):
+            if tidy := self._parse_tidy(lines[block]):
                 return tidy
         return self._parse_untidy(block)
 

@@ -10,7 +10,7 @@ from mnistlab.formats.reading import MAX_IMAGE_VALUES, Part, Reading, guess_shap
 from mnistlab.images import Array
 from mnistlab.wording import dimensions
 
-_SAMPLED_VALUES = 2**17
+_SAMPLED_VALUES = 2**16
 _FEWEST_TO_JUDGE = 8
 _WIDEST_DOUBTED = 200
 

@@ -17,6 +17,7 @@ from mnistlab.formats.registry import PICTURE_NAMES
 
 MAX_FILES = 5_000_000
 
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _CLOCK_TICK = 0.02
 _SYSTEM_NAMES = {
     "__macosx",
@@ -110,8 +111,11 @@ def _identity(status: os.stat_result) -> tuple[int, ...]:
 class _DiskFile(File):
     def read(self, most: int = -1) -> bytes:
         try:
-            with open(self.shown, "rb", buffering=0) as file:
-                return file.read(most)
+            descriptor = os.open(self.shown, _READ_BYTES)  # `open` costs more than reading a small picture.
+            try:
+                return os.read(descriptor, self.identity[0] if most < 0 else most)
+            finally:
+                os.close(descriptor)
         except OSError as error:
             raise self.error(f"cannot be read: {error.strerror}.") from None
 
