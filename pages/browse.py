@@ -94,6 +94,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if sum(len(title) + 4 for title in titles.values()) > 135:
         bound(st.multiselect, "Classes", chosen, choose, placeholder="All classes", **hidden, **among(titles))
     elif titles:
+        st.caption("Class", width="content")
         pills = among({label: markdown_text(title) for label, title in titles.items()})
         bound(st.pills, "Classes", chosen, choose, selection_mode="multi", size="small", **hidden, **pills)
 

@@ -19,7 +19,7 @@ if dataset.class_counts:
     counts = here.remembered("counts", None, lambda: counts_by_split(dataset))
     is_well, sentences = balance(counts, dataset.class_names)
     frame.say("success" if is_well else "warning", " ".join(sentences))
-    left, right = st.columns([5, 3], gap="medium")
+    left, right = st.columns([7, 2 + len(counts) / 2], gap="medium")
     with left:
         with st.container(horizontal=True, vertical_alignment="center"):
             frame.section("Images by class", "Click a bar to browse its images.")

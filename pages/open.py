@@ -67,11 +67,14 @@ with right:
                 "Splits": splits,
             }
         )
-        rows = variety(dataset, 9)
+        rows = variety(dataset, 10)
         st.html(
             figure_row(
-                figure(strip(dataset.whole.images[[row]], (low, high), 56), class_name(dataset, row)[:10])
-                for row in rows
+                (
+                    figure(strip(dataset.whole.images[[row]], (low, high), 56), class_name(dataset, row)[:10])
+                    for row in rows
+                ),
+                gap=10,
             )
         )
         frame.small_print([here.upload.without_folder(note) if here.upload else note for note in info.notes])
@@ -83,16 +86,16 @@ for start in range(0, len(listed), 4):
     for place, entry in zip(st.columns(4), listed[start : start + 4], strict=False):
         with place.container(border=True, height="stretch", gap="xsmall"):
             size = (
-                "downloaded"
+                "Downloaded"
                 if entry.is_downloaded()
                 else byte_size(entry.download_bytes)
                 if entry.download_bytes
-                else "size not published"
+                else "Size not published"
             )
             st.markdown(
                 f"**{entry.title}**  \n{entry.description}",
             )
-            st.caption(f"{entry.licence or 'No licence stated'} · {size}")
+            st.caption(f"{size} · Licence: {entry.licence}")
             st.space("stretch")
             with st.container(horizontal=True):
                 if st.button("Open", key=f"fetch-{entry.name}", size="small"):

@@ -9,7 +9,7 @@ from mnistlab.prepare.resizing import resized
 _BOX = 20 / 28
 _STROKE = 0.11
 """The width of a thin MNIST stroke, as a share of the box."""
-_FAINTEST_INK = 0.08
+_FAINTEST_INK = 0.12
 
 
 def like_mnist(images: Array, size: tuple[int, int], value_range: tuple[float, float]) -> Array:
@@ -30,15 +30,17 @@ def _ink(image: Array) -> Array | None:
     margin = np.pad(
         image, window, mode="edge"
     )  # Mirroring would make a ridge of light that falls off to one side.
-    lifted = ndimage.white_tophat(margin, window)[window:-window, window:-window]
+    paper = ndimage.grey_opening(margin, window)[window:-window, window:-window]
+    lifted = (image - paper) / np.maximum(1 - paper, 0.2)  # Ink in a shadow has less contrast.
     lifted -= np.median(lifted)
-    peak = np.percentile(lifted[lifted >= lifted.max() / 3], 75)
+    peak = np.percentile(lifted[lifted >= lifted.max() / 2], 75)
     if peak < _FAINTEST_INK:
         return None
-    ink = np.clip((lifted / peak - 0.2) / 0.7, 0, 1)
-    blots, count = ndimage.label(ink > 0, np.ones((3, 3)))
-    mass = np.bincount(blots.ravel(), ink.ravel(), count + 1)
-    ink *= mass[blots] >= mass.max() / 20
+    # Only firm strokes and their soft edges count, which leaves out the lines of ruled paper.
+    blots, count = ndimage.label(lifted > 0.45 * peak, np.ones((3, 3)))
+    mass = np.bincount(blots.ravel(), minlength=count + 1) * (np.arange(count + 1) > 0)
+    strokes = ndimage.maximum_filter(mass[blots] >= mass.max() / 20, 3)
+    ink = np.clip((lifted / peak - 0.15) / 0.75, 0, 1) * strokes
     return ink[ndimage.find_objects((ink > 0).astype(np.uint8))[0]]
 
 

@@ -1,4 +1,4 @@
-"""Resizes many images at once, each exactly as Pillow's bilinear filter would."""
+"""Resizes many images at once, with Pillow's bilinear filter."""
 
 from collections.abc import Sequence
 

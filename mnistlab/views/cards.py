@@ -119,13 +119,13 @@ def count_table(counts: Mapping[str, Mapping[int, int]], names: Mapping[int, str
     """Each class in each split, as counts or as shares of the split."""
     labels = sorted({label for split in counts.values() for label in split})
     totals = {name: sum(split.values()) for name, split in counts.items()}
-    lines = [["", *(f"<b>{escape(name)}</b>" for name in counts)]]
+    lines = [["<b>Class</b>", *(f"<b>{escape(name)}</b>" for name in counts)]]
     for label in labels[:_MOST_TABLE_LINES]:
         found = {name: split.get(label, 0) for name, split in counts.items()}
         cells = (f"{count / totals[name]:.1%}" if shares else f"{count:,}" for name, count in found.items())
         lines.append([_class_title(label, names), *cells])
     lines.append(["<b>all</b>", *(f"<b>{total:,}</b>" for total in totals.values())])
-    return f'<div style="max-height:390px;overflow:auto">{_table(lines, len(counts), "width:100%;line-height:1.7")}</div>'
+    return f'<div class="counts" style="max-height:390px;overflow:auto">{_table(lines, len(counts), "width:100%;line-height:1.7")}</div>'
 
 
 def class_averages(found: "PixelStatistics", names: Iterable[str], value_range: ValueRange) -> str:
@@ -145,8 +145,8 @@ def figure(picture: str, *lines: str) -> str:
     return f'<div>{picture}<div style="font-size:12.5px;line-height:1.35;opacity:.8;margin-top:3px">{text}</div></div>'
 
 
-def figure_row(figures: Iterable[str]) -> str:
-    return f'<div style="display:flex;flex-wrap:wrap;gap:14px 22px">{"".join(figures)}</div>'
+def figure_row(figures: Iterable[str], gap: int = 22) -> str:
+    return f'<div style="display:flex;flex-wrap:wrap;gap:14px {gap}px">{"".join(figures)}</div>'
 
 
 def _plan_summary(plan: "Plan") -> str:

@@ -112,15 +112,15 @@ def _tile(
         tile = sheet[line * pitch :, column * step :][: tall * zoom, : wide * zoom]
         tile[..., :3], tile[..., 3] = np.atleast_3d(image).repeat(zoom, 0).repeat(zoom, 1), 255
     bottom = top + lines * pitch / step
-    ax.imshow(sheet, extent=(0, columns, bottom, top), interpolation="nearest")
+    ax.imshow(sheet, extent=(0, columns, bottom, top), interpolation="nearest" if zoom > 1 else "antialiased")
     ax.set(xlim=(0, columns), ylim=(bottom, 0))
     ax.set_axis_off()
     ax.apply_aspect()
     tile_points = ax.get_window_extent().width / columns * 72 / ax.figure.dpi
     longest = min(max(map(len, captions), default=1), 14)
-    style: dict[str, Any] = {"ha": "center", "va": "top", "parse_math": False}
+    style: dict[str, Any] = {"ha": "center", "va": "baseline", "parse_math": False}
     for index, caption in enumerate(captions):
         line, column = divmod(index, columns)
-        place = (column + wide * zoom / step / 2, top + (line * pitch + tall * zoom) / step + 0.04)
+        place = (column + wide * zoom / step / 2, top + (line * pitch + tall * zoom) / step + 0.19)
         text = caption if len(caption) <= 14 else caption[:13] + "…"
         ax.text(*place, text, fontsize=tile_points * min(0.19, 1.7 / max(longest, 1)), **style)
