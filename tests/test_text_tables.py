@@ -50,6 +50,7 @@ SAVED = {
     "unnamed label": lambda x, y: table(y, x, header=pixel_names()),
     "file names": lambda x, y: table([f"{row}.png" for row in ROWS], y, x),
     "columns sorted by name": lambda x, y: frame(x, y).set_axis(KAGGLE, axis=1).sort_index(axis=1).to_csv(),
+    "units": lambda x, y: ",".join(KAGGLE) + "\n" + table(y, x, header=["-"] * 785),
     "tabs": lambda x, y: table(y, x, delimiter="\t"),
     "padded": lambda x, y: table(y, x, header=KAGGLE, delimiter=" , "),
     "aligned": lambda x, y: table(
@@ -147,7 +148,6 @@ def test_a_kaggle_download(tmp_path):
         ("{}.csv", "{}_labels.txt", lambda y: table(y, header=["label"])),
         ("{}/images.csv", "{}/labels.csv", lambda y: table(np.eye(26, dtype=int)[y])),
         ("{}_x.csv", "{}_y.csv", lambda y: pd.Series(y).to_csv()),
-        ("{}_x.csv", "{}_y.csv", lambda y: pd.Series(y).to_csv(index=False)),
         ("{}_x.csv", "{}_y.csv", lambda y: table([y])),
     ],
 )
@@ -159,6 +159,21 @@ def test_images_and_labels_in_two_files(images_name, labels_name, save, tmp_path
             {images_name.format(split): table(images[rows]), labels_name.format(split): save(labels[rows])},
         )
     assert_holds(mnistlab.load(tmp_path), images, labels)
+
+
+def test_a_leading_zero_is_a_header_only_where_pandas_wrote_the_images(tmp_path):
+    images, labels = some_digits()
+    write(tmp_path, {"x.csv": table(images), "y.csv": pd.Series(labels).to_csv(index=False)})
+    refusal(tmp_path, "counts differ")
+    write(tmp_path, {"x.csv": pd.DataFrame(images.reshape(60, -1)).to_csv(index=False)})
+    assert_holds(mnistlab.load(tmp_path), images, labels)
+
+
+def test_spellings_of_a_class(tmp_path):
+    dataset = load(tmp_path, table(["caf\u00e9", "cafe\u0301", "Cat", "cat.", "A", "a"], some_digits(6)[0]))
+    assert list(dataset.class_names.values()) == ["A", "Cat", "a", "café", "cat."]
+    assert "kept apart: 'Cat' and 'cat.'." in notes(dataset)
+    refusal(write(tmp_path, {"a.csv": table(['"c\nat"', "dog"], some_digits(2)[0])}), "line 2: .*line break")
 
 
 def test_two_files_are_matched_by_identifier(tmp_path):

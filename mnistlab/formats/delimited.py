@@ -58,7 +58,18 @@ class Delimited:
         rows = [cells, *filter(is_numeric, map(self.cells, self.lines.spread(self.start, _PROBED_LINES)[1:]))]
         widths = Counter(map(len, rows))
         self.width = max(widths, key=lambda width: (widths[width], width))
-        self.header = next((row for row in reversed(above) if 2 * len(row) > self.width), [])
+        # A row of units or of group names may lie above or below the real one, and repeats itself.
+        wide = [row for row in reversed(above) if 2 * len(row) > self.width]
+        self.header = max(wide, key=lambda row: len(set(row)), default=[])
+        if (
+            self.lines[: self.start].count(b'"') % 2
+            and self.lines[self.start : self.lines.after(self.start)].count(b'"') % 2
+        ):
+            raise self.lines.error(
+                slice(self.start, None),
+                0,
+                "a quoted cell goes on from the line above. Remove the line break.",
+            )
 
     def rows(self, block: slice) -> Iterator[tuple[int, list[str]]]:
         """The rows of values in a block, with their line's index in it. A ragged row is an error."""

@@ -35,8 +35,11 @@ def rows_of(file: File) -> list[list[str]]:
     return [cells + [""] * (width - len(cells)) for _, cells in rows]
 
 
-def labels_in(file: File, hints: Hints) -> dict[str, Array]:
-    """'labels', one a row or one-hot, and under its own name any column that identifies the rows."""
+def labels_in(file: File, hints: Hints, by_pandas: bool = False) -> dict[str, Array]:
+    """'labels', one a row or one-hot, and under its own name any column that identifies the rows.
+
+    `by_pandas` says that a 0 alone on the first line is a header.
+    """
 
     def build(shelf: cache.Shelf) -> None:
         is_names = file.basename.lower().endswith(".txt") and not any(map(str.isdigit, as_text(file.head)))
@@ -46,16 +49,22 @@ def labels_in(file: File, hints: Hints) -> dict[str, Array]:
             raise file.error("is empty, but should hold labels. Copy it again.")
         if len(rows) == 1 and len(rows[0]) >= NARROWEST_ROW:
             rows = [[label] for label in rows[0]]
-        header = rows.pop(0) if len(rows) > 1 and _is_header(rows) else []
+        header = (
+            rows.pop(0) if len(rows) > 1 and (_is_header(rows) or (by_pandas and rows[0] == ["0"])) else []
+        )
         cells = np.array(rows, str)
-        if len(header) > 1 and is_bookkeeping(header[0]):
+        if header and is_bookkeeping(header[0]):
+            if len(header) == 1:
+                raise file.error(
+                    f"has only the column {header[0]!r}, and no labels. Add them or remove the file."
+                )
             shelf.append(header[0], typed(cells[:, 0]))
         labels = typed(cells[:, _label_columns(file, header, cells, hints)])
         if not hints.label_column:
             refuse_stray_text(file, labels, "last")
         shelf.append("labels", labels)
 
-    return cache.entry(["label list", file.identity, hints.label_column], build).arrays
+    return cache.entry(["label list", file.identity, hints.label_column, by_pandas], build).arrays
 
 
 def refuse_stray_text(file: File, labels: Array, column: str) -> None:

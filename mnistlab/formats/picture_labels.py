@@ -83,6 +83,7 @@ def _apply(table: File, pictures: list[Placed], hints: Hints, notes: list[str]) 
     # File names such as 3.png could match a column of labels too, but only their own column in every row.
     matches = [len({cell for cell in column if meant(cell)}) for column in zip(*rows, strict=True)]
     if not any(matches):
+        notes.append(f"{table.name} names none of the pictures, so it is not used.")
         return False
     key = matches.index(max(matches))
     header = (

@@ -32,8 +32,11 @@ def read(files: list[File], hints: Hints) -> Reading:
         usual = reading.understood.get("label_column", "")
         add_table(reading, file.name, *decode(file, of_tables, usual, may_have_header=True))
     reading.parts.sort(key=lambda part: names.natural_order(part.name))
-    if hints.label_column != "none":
-        reading.arrays = {file.name: _in_step(labels_in(file, hints), reading.parts) for file in lists}
+    if lists and hints.label_column != "none":
+        by_pandas = any(map(_has_numbered_header, tables))
+        reading.arrays = {
+            file.name: _in_step(labels_in(file, hints, by_pandas), reading.parts) for file in lists
+        }
     return reading
 
 
@@ -95,6 +98,12 @@ def _holds_only_labels(file: File, hints: Hints) -> bool:
     if names.role_in(file.basename) == "labels":
         return len(widths) == 1 or max(widths, default=0) < _MOST_LABEL_COLUMNS
     return not hints.shape and max(widths, default=0) < NARROWEST_ROW
+
+
+def _has_numbered_header(file: File) -> bool:
+    table = Delimited(file)
+    table.find_numeric_rows()
+    return bool(table.header) and table.header[-1].isdecimal()
 
 
 def _in_step(listed: dict[str, Array], parts: list[Part]) -> Array:

@@ -1,10 +1,15 @@
 """From labels as files hold them to int64 labels and class names."""
 
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
 import numpy as np
 
 from mnistlab.errors import SourceError
 from mnistlab.formats.reading import Part, Reading, is_one_hot
 from mnistlab.images import Array
+from mnistlab.wording import listing
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?"}
 _QMNIST_COLUMNS = ("nist_series", "writer", "writer_index", "nist_class", "nist_index", "duplicate", "unused")
@@ -19,6 +24,14 @@ def is_qmnist(labels: Array) -> bool:
     )
 
 
+def refuse_broken_text(name: str, values: Array) -> None:
+    """NumPy takes any four bytes for a character, and fails only when they are used."""
+    if values.dtype.kind == "U":
+        codes = np.frombuffer(values.astype(values.dtype.newbyteorder("<")).tobytes(), "<u4")
+        if ((codes > 0x10FFFF) | (codes >> 11 == 0x1B)).any():
+            raise SourceError(f"{name} is damaged: its text is not Unicode. Save or copy it again.")
+
+
 def number_labels(reading: Reading) -> None:
     """Make every part's labels one int64 for each image. Text is numbered in sorted order."""
     labelled = [
@@ -28,12 +41,14 @@ def number_labels(reading: Reading) -> None:
     ]
     texts = [labels.astype(np.dtypes.StringDType()) for _, labels in labelled if labels.dtype.kind in "TU"]
     if texts and not all(_are_whole_numbers(np.unique(text)) for text in texts):
-        spelled = [np.strings.strip(labels.astype(np.dtypes.StringDType())) for _, labels in labelled]
-        classes = sorted({name for text in spelled for name in np.unique(text).tolist()})
-        reading.class_names = dict(enumerate(classes))
-        number = {name: label for label, name in enumerate(classes)}
-        for (part, _), text in zip(labelled, spelled, strict=True):
-            part.labels = np.fromiter(map(number.__getitem__, text.tolist()), np.int64)
+        spelled = [labels.astype(np.dtypes.StringDType()).tolist() for _, labels in labelled]
+        # macOS and Windows spell the same accented letter differently.
+        tidy = {text: unicodedata.normalize("NFC", text.strip()) for text in set().union(*spelled)}
+        reading.class_names = dict(enumerate(sorted(set(tidy.values()))))
+        number = {name: label for label, name in reading.class_names.items()}
+        for (part, _), words in zip(labelled, spelled, strict=True):
+            part.labels = np.array([number[tidy[text]] for text in words], np.int64)
+        reading.notes += _look_alikes(number)
         return
     for part, labels in labelled:
         if labels.dtype.kind in "TU":
@@ -45,6 +60,15 @@ def number_labels(reading: Reading) -> None:
                 f"The labels of {part.name} are not classes: sample {wrong[0]:,} has {labels[wrong[0]]}. "
                 "Labels must be whole numbers or text."
             )
+
+
+def _look_alikes(classes: Iterable[str]) -> list[str]:
+    """'A' and 'a' are two letters, but 'Cat' and 'cat.' are probably one class."""
+    alike = defaultdict(list)
+    for name in classes:
+        alike[unicodedata.normalize("NFKC", name).casefold().strip(" .,;:")].append(repr(name))
+    found = [" and ".join(names) for plain, names in alike.items() if len(names) > 1 and len(plain) > 1]
+    return [f"These look like one class each, but are kept apart: {listing(found)}."] if found else []
 
 
 def _are_whole_numbers(texts: Array) -> bool:

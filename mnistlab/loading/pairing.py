@@ -12,7 +12,7 @@ from mnistlab.formats.columns import is_bookkeeping
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import NARROWEST_ROW, Part, Reading, fills_an_image, is_one_hot
 from mnistlab.images import Array
-from mnistlab.loading.labels import is_qmnist
+from mnistlab.loading.labels import is_qmnist, refuse_broken_text
 from mnistlab.wording import dimensions, listing
 
 _MNIST_TEST_IMAGES = 10_000
@@ -59,6 +59,7 @@ def pair(reading: Reading, hints: Hints, file_names: set[str]) -> None:
         if (wanted := getattr(hints, hint)) and not any(_is_called(one.name, wanted) for one in arrays):
             raise _choice(f"There is no array {wanted!r}", hint, arrays)
     for one in arrays:
+        refuse_broken_text(one.name, one.values)
         one.role = _role(one, hints)
     if by_class := _by_class(arrays):
         reading.parts += by_class
@@ -157,7 +158,7 @@ def _mates(part: Part, parts: list[Part], rest: list[_Named], file_names: set[st
 def _label(part: Part, mates: list[_Named], hints: Hints, reading: Reading) -> list[_Named]:
     """Give a part its labels and columns, with samples first. Returns the arrays that it took."""
     for one in mates:
-        _trim(one, len(part.images), reading.notes)
+        _trim_qmnist(one, len(part.images), reading.notes)
     fitting = [one for one in mates if _aligned(part.images, one.values)]
     candidates = [] if hints.label_column == "none" else _candidates(part, mates, fitting)
     if not candidates:
@@ -184,15 +185,14 @@ def _label(part: Part, mates: list[_Named], hints: Hints, reading: Reading) -> l
     return [chosen, *twins, *extras]
 
 
-def _trim(labels: _Named, count: int, notes: list[str]) -> None:
-    """Two kinds of labels file are known to be longer than their images."""
-    values = labels.values
-    if count == _MNIST_TEST_IMAGES < len(values) and labels.split == "test" and is_qmnist(values):
-        labels.values = values[:count]
+def _trim_qmnist(labels: _Named, count: int, notes: list[str]) -> None:
+    if (
+        count == _MNIST_TEST_IMAGES < len(labels.values)
+        and labels.split == "test"
+        and is_qmnist(labels.values)
+    ):
+        labels.values = labels.values[:count]
         notes.append("MNIST's test images are the first 10,000 of QMNIST's, so only those labels are used.")
-    elif labels.name.endswith(".csv") and values.shape == (count + 1, 1) and str(values[0, 0]) == "0":
-        labels.values = values[1:]
-        notes.append(f"The 0 that begins {labels.name} is taken for the header that pandas gives a column.")
 
 
 def _candidates(part: Part, mates: list[_Named], fitting: list[_Named]) -> list[_Named]:
