@@ -78,12 +78,15 @@ class Stored(NamedTuple):
         data = (self.data.astype(np.uint32) << 16).view(np.float32) if self.type == "BFLOAT16" else self.data
         if min((*shape, *strides), default=0) < 0 or math.prod(shape) > len(data):
             raise ValueError("an array's shape does not fit its values")
-        steps = [
-            stride * data.itemsize if size > 1 else 0 for size, stride in zip(shape, strides, strict=True)
-        ]
-        if any(size > 1 and not step for size, step in zip(shape, steps, strict=True)) and 0 not in shape:
-            raise ValueError("an array has a stride of 0")
-        return np.ndarray(shape, data.dtype, data, strides=steps)  # NumPy checks that it stays inside.
+        if 0 in shape:
+            return np.empty(shape, data.dtype)
+        # Checked here, in Python's integers: NumPy's own check overflows, and then reads outside the file.
+        moving = [(size, stride) for size, stride in zip(shape, strides, strict=True) if size > 1]
+        last = sum((size - 1) * stride for size, stride in moving)
+        if last >= len(data) or not all(stride for _, stride in moving):
+            raise ValueError("an array's strides do not fit its values")
+        steps = [stride * data.itemsize * (size > 1) for size, stride in zip(shape, strides, strict=True)]
+        return np.ndarray(shape, data.dtype, data, strides=steps)
 
     def encode(self) -> bytes:
         kind = "LONG" if self.mode in _WIDE_MODES else "INT"
