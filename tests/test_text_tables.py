@@ -138,6 +138,9 @@ def test_a_kaggle_download(tmp_path):
     assert_holds(dataset["train"], images[:40], labels[:40])
     assert_holds(dataset["test"], images[40:], None)
     assert "sample_submission.csv" in notes(dataset)
+    for column in ("label", "first"):
+        assert mnistlab.load(tmp_path, label_column=column).fingerprint == dataset.fingerprint
+    assert refusal(tmp_path, "no label 'digit'", label_column="digit").hint == "label_column"
 
 
 @pytest.mark.parametrize(

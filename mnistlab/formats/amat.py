@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from mnistlab.errors import ExportError
-from mnistlab.formats.columns import add_table
+from mnistlab.formats.columns import add_table, check_label_hint
 from mnistlab.formats.delimited import Delimited
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
@@ -19,6 +19,7 @@ def read(files: list[File], hints: Hints) -> Reading:
     for file in files:
         settled = Hints(shape=hints.shape, label_column=hints.label_column or _label_column(file, hints))
         add_table(reading, file.name, *decode(file, settled, "", may_have_header=False))
+    check_label_hint(reading, hints)
     return reading
 
 

@@ -1,7 +1,5 @@
 """Which columns of a table are pixels, labels and other things. Serves text tables and wide Parquet."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,22 +7,20 @@ from typing import Any
 import numpy as np
 
 from mnistlab.errors import HintNeeded, SourceError
+from mnistlab.formats.column_names import (
+    by_number,
+    is_bookkeeping,
+    label_columns,
+    label_question,
+    names_pixel,
+    other_than_pixels,
+)
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import NARROWEST_ROW, Part, Reading, fills_an_image, guess_shape, is_one_hot
 from mnistlab.images import Array
-from mnistlab.wording import counted, dimensions, listing
+from mnistlab.wording import counted, dimensions
 
 _POSITIONS = ("first", "last", "none", "one-hot")
-_LABEL = re.compile(
-    r"(.*[\W_])?(label|class|target|digit|category|character|letter)s?([\W_].*|\d*|id|name)|y[\W_]?\d*|gnd",
-    re.I,
-)
-_INDEX = re.compile(
-    r"|(image|img|row|sample)?[\W_]?(id|idx|index|no|nr)|row|unnamed: \d+|__index_level_\d+__", re.I
-)
-_NEVER_LABEL = re.compile(r".*(file|path).*|split|usage|set|subset|fold", re.I)
-_NUMBERED = re.compile(r"(\D*)(\d{1,9})")
-_PIXEL = re.compile(r"pix|px|\d+x\d+$", re.I)
 _MORE_ROWS_THAN_CLASSES = 100
 _CLEARLY_APART = 0.3
 
@@ -49,18 +45,13 @@ def find_layout(
     """
     wanted = hints.label_column
     is_text = 2 * np.isnan(sample).sum(axis=0) > len(sample)
-    family = _pixel_family(names)
-    aside = [
-        c
-        for c, name in enumerate(names)
-        if is_text[c] or (name is not None and not _may_be_pixel(name, family))
-    ]
+    aside = sorted(other_than_pixels(names).union(np.flatnonzero(is_text).tolist()))
     body = sorted(set(range(len(names))) - set(aside))
     table = _Table(shown, names, sample, hints, usual)
 
     labels = table.named_labels(aside)
     body = [column for column in body if column not in labels]
-    is_settled = bool(labels) or wanted == "none"
+    is_settled = bool(labels) or wanted not in (None, "first", "last", "one-hot")
     if table.begins_with_index(body, is_settled):
         aside.append(body.pop(0))
     if not is_settled:
@@ -70,8 +61,6 @@ def find_layout(
         raise _no_images(shown, len(body), hints)
     if not (wanted or labels):
         table.refuse_hidden_label(body)
-    if wanted not in (None, "none") and not labels:
-        raise table.question(f"{shown} has no {wanted} label beside its {len(body):,} pixels")
 
     kept = (
         c
@@ -79,7 +68,7 @@ def find_layout(
         if c not in labels and names[c] != "" and not str(names[c]).startswith(("Unnamed: ", "__index"))
     )
     layout = Layout(
-        _by_number(body, names), labels, {column: names[column] or f"column_{column + 1}" for column in kept}
+        by_number(body, names), labels, {column: names[column] or f"column_{column + 1}" for column in kept}
     )
     answer = (
         "none" if not labels else "one-hot" if len(labels) > 1 else "first" if labels[0] < body[0] else "last"
@@ -89,7 +78,7 @@ def find_layout(
     elif labels and not wanted:
         layout.notes.append(f"The label is read from the {answer} column{'s' * (len(labels) > 1)}.")
     layout.understood["label_column"] = answer
-    if not hints.shape and _PIXEL.match(names[body[len(body) // 2]] or ""):
+    if not hints.shape and names_pixel(names[body[len(body) // 2]]):
         layout.understood["shape"] = guess_shape(len(body))
     return layout
 
@@ -104,21 +93,12 @@ def add_table(reading: Reading, name: str, arrays: dict[str, Array], layout: Lay
             reading.understood[hint] = tuple(answer) if hint == "shape" else answer
 
 
-def label_columns(names: Sequence[str]) -> list[str]:
-    """The names that say 'label'. A plain one outranks those that say more, such as label_name."""
-    found = [name for name in names if _LABEL.fullmatch(name)]
-    plain = [name for name in found if name.lower() in ("label", "labels", "fine_label")]
-    return plain or [name for name in found if name.isalpha()] or found
-
-
-def is_bookkeeping(name: str) -> bool:
-    """Whether a column's name says that it is an index, a file name or a split."""
-    return bool(_INDEX.fullmatch(name) or _NEVER_LABEL.fullmatch(name))
-
-
-def label_question(problem: str, choices: Sequence[str]) -> HintNeeded:
-    advice = f"Choose with the hint label_column (--label-column): {listing(choices, 12)}."
-    return HintNeeded(f"{problem}. {advice}", "label_column", choices)
+def check_label_hint(reading: Reading, hints: Hints) -> None:
+    """One table may lack the label that a hint names, as Kaggle's test.csv does, but not all of them."""
+    if hints.label_column not in (None, "none") and reading.understood.get("label_column") == "none":
+        part = reading.parts[0]
+        problem = f"{part.name} has no label {hints.label_column!r} beside its pixels"
+        raise label_question(problem, [*part.columns, "none"])
 
 
 @dataclass
@@ -141,7 +121,7 @@ class _Table:
         wanted = self.hints.label_column
         if wanted and wanted not in _POSITIONS:
             found = [c for c, name in enumerate(self.names) if name and name.lower() == wanted.lower()]
-            if not found:
+            if not (found or self.fits(len(self.names) - len(aside))):
                 raise self.question(f"{self.shown} has no column {wanted!r}", aside)
             return found[:1]
         called = label_columns([name for column in aside if (name := self.names[column])])
@@ -183,6 +163,8 @@ class _Table:
             )
         if len(others) > 1 and np.isin(self.sample[:, others], (0, 1)).all():
             return others
+        if wanted:
+            return []
         is_many = len(self.sample) > _MORE_ROWS_THAN_CLASSES
         others = [
             c for c in others if _is_whole(self.sample[:, c]) and not (is_many and self._numbers_rows(c))
@@ -260,33 +242,8 @@ def _apartness(column: Array, neighbour: Array) -> float:
     return max(gap, _CLEARLY_APART * is_alone)
 
 
-def _by_number(pixels: list[int], names: Sequence[str | None]) -> list[int]:
-    """Sorting columns by name puts pixel10 before pixel2. Their numbers give the order back."""
-    found = [_NUMBERED.fullmatch(names[column] or "") for column in pixels]
-    numbers = [int(match[2]) for match in found if match and found[0] and match[1] == found[0][1]]
-    if len(set(numbers)) == len(pixels) == max(numbers, default=0) - min(numbers, default=0) + 1:
-        return [column for _, column in sorted(zip(numbers, pixels, strict=True))]
-    return pixels
-
-
 def _is_whole(values: Array) -> bool:
     return np.array_equal(values, values.round(), equal_nan=True)
-
-
-def _family(name: str) -> str:
-    return re.sub(r"[\W\d_]+", "", name.lower())
-
-
-def _pixel_family(names: Sequence[str | None]) -> set[str]:
-    """What numbered column names share, such as 'pixel', or 'r', 'g' and 'b'."""
-    counts = Counter(_family(name) for name in names if name and not _LABEL.fullmatch(name))
-    return {stem for stem, count in counts.items() if count >= NARROWEST_ROW or _PIXEL.match(stem)}
-
-
-def _may_be_pixel(name: str, family: set[str]) -> bool:
-    if _INDEX.fullmatch(name) or _LABEL.fullmatch(name):
-        return False
-    return not family or _family(name) in family
 
 
 def _no_images(shown: str, width: int, hints: Hints) -> SourceError:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mnistlab import cache
 from mnistlab.errors import HintNeeded
-from mnistlab.formats.columns import is_bookkeeping, label_columns, label_question
+from mnistlab.formats.column_names import is_bookkeeping, label_columns, label_question
 from mnistlab.formats.delimited import NUMBER, Delimited, typed
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints

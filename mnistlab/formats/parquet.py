@@ -10,7 +10,7 @@ import numpy as np
 from mnistlab import cache
 from mnistlab.errors import ExportError
 from mnistlab.formats import names
-from mnistlab.formats.columns import Layout, add_table
+from mnistlab.formats.columns import Layout, add_table, check_label_hint
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import MAX_CLASSES, Part, Reading
@@ -38,6 +38,7 @@ def read(files: list[File], hints: Hints) -> Reading:
             raise file.error(f"has other class names than {files[0].shown}. Open them separately.")
         reading.class_names = classes or reading.class_names
         are_pictures = facts["are_pictures"]
+    check_label_hint(reading, hints)
     if are_pictures:
         _drop_absent_labels(reading.parts)
         _match_channels(reading.parts)

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from mnistlab import cache, progress
 from mnistlab.errors import HintNeeded
-from mnistlab.formats.columns import Layout, find_layout, is_bookkeeping, label_columns, label_question
+from mnistlab.formats.column_names import is_bookkeeping, label_columns, label_question
+from mnistlab.formats.columns import Layout, find_layout
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.picture_stack import skipped_note, store_pictures
@@ -156,7 +157,7 @@ class _Parquet:
             if field.name != images and (_is_scalar(field.type) or _is_list(field.type))
         ]
         wanted = self._hints.label_column or self._hints.labels
-        if wanted == "none" or (not others and not wanted):
+        if wanted == "none" or not others:
             return None
         if wanted in others or (wanted in ("first", "last") and others):
             return wanted if wanted in others else others[0 if wanted == "first" else -1]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mnistlab.formats import names
-from mnistlab.formats.columns import is_bookkeeping, label_columns, label_question
+from mnistlab.formats.column_names import is_bookkeeping, label_columns, label_question
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.label_lists import rows_of

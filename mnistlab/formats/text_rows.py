@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from mnistlab import cache, parallel, progress
-from mnistlab.formats.columns import Layout, find_layout, label_columns
+from mnistlab.formats.column_names import label_columns
+from mnistlab.formats.columns import Layout, find_layout
 from mnistlab.formats.delimited import NUMBER, Delimited, is_numeric, typed
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints

@@ -7,7 +7,7 @@ import numpy as np
 
 from mnistlab import parallel, progress
 from mnistlab.formats import names
-from mnistlab.formats.columns import add_table
+from mnistlab.formats.columns import add_table, check_label_hint
 from mnistlab.formats.delimited import Delimited
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
@@ -31,6 +31,7 @@ def read(files: list[File], hints: Hints) -> Reading:
     for file in sorted(tables, key=lambda file: -len(file.content())):
         usual = reading.understood.get("label_column", "")
         add_table(reading, file.name, *decode(file, of_tables, usual, may_have_header=True))
+    check_label_hint(reading, of_tables)
     reading.parts.sort(key=lambda part: names.natural_order(part.name))
     if lists and hints.label_column != "none":
         by_pandas = any(map(_has_numbered_header, tables))

@@ -8,7 +8,7 @@ import numpy as np
 from mnistlab.dataset import Dataset, Info
 from mnistlab.errors import SettingError, SourceError
 from mnistlab.formats import names
-from mnistlab.formats.columns import label_columns
+from mnistlab.formats.column_names import label_columns
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import Part, Reading
 from mnistlab.images import Array

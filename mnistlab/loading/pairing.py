@@ -1,54 +1,27 @@
 """Works out which of a container's named arrays are images, labels and class names."""
 
-import posixpath
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 
 from mnistlab.errors import HintNeeded, SourceError
 from mnistlab.formats import names
-from mnistlab.formats.columns import is_bookkeeping
+from mnistlab.formats.column_names import is_bookkeeping
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.reading import NARROWEST_ROW, Part, Reading, fills_an_image, is_one_hot
+from mnistlab.formats.reading import Part, Reading
 from mnistlab.images import Array
 from mnistlab.loading.labels import is_qmnist, refuse_broken_text
+from mnistlab.loading.named_arrays import Named, aligned, holder_of, is_called, role_of, samples_first
 from mnistlab.wording import dimensions, listing
 
 _MNIST_TEST_IMAGES = 10_000
 _MORE_THAN_CLASSES = 100
 
 
-@dataclass(eq=False)
-class _Named:
-    name: str
-    values: Array
-    holder: str
-    """The file that it came from."""
-    role: str | None = None
-    """images, labels, or None for an array that may be labels or another column."""
-
-    @property
-    def title(self) -> str:
-        return posixpath.basename(self.name)
-
-    @property
-    def split(self) -> str | None:
-        return names.split_in(self.name)
-
-    @property
-    def is_distinct(self) -> bool:
-        return len(np.unique(self.values)) == self.values.size
-
-    @property
-    def may_name_classes(self) -> bool:
-        return self.values.dtype.kind in "SU" and names.role_in(self.title) == "labels" and self.is_distinct
-
-
 def pair(reading: Reading, hints: Hints, file_names: set[str]) -> None:
     """Move `reading.arrays` into `reading.parts`, and give labels to the parts that lack them."""
     arrays = [
-        _Named(name, values, _holder(name, file_names))
+        Named(name, values, holder_of(name, file_names))
         for name, values in reading.arrays.items()
         if values.ndim and values.size and values.dtype.kind in "biufSU"
     ]
@@ -56,11 +29,11 @@ def pair(reading: Reading, hints: Hints, file_names: set[str]) -> None:
     if not arrays:
         return
     for hint in ("images", "labels"):
-        if (wanted := getattr(hints, hint)) and not any(_is_called(one.name, wanted) for one in arrays):
+        if (wanted := getattr(hints, hint)) and not any(is_called(one.name, wanted) for one in arrays):
             raise _choice(f"There is no array {wanted!r}", hint, arrays)
     for one in arrays:
         refuse_broken_text(one.name, one.values)
-        one.role = _role(one, hints)
+        one.role = role_of(one, hints)
     if by_class := _by_class(arrays):
         reading.parts += by_class
         reading.notes.append("There is an array for each class, so the number in its name is the label.")
@@ -79,38 +52,7 @@ def pair(reading: Reading, hints: Hints, file_names: set[str]) -> None:
     _account_for([one for one in rest if one not in used], used, reading)
 
 
-def _holder(name: str, file_names: set[str]) -> str:
-    parents = (name[:end] for end, character in enumerate(name) if character == "/")
-    return next((parent for parent in parents if parent in file_names or parent.endswith(".npz")), name)
-
-
-def _role(one: _Named, hints: Hints) -> str | None:
-    for hint in ("images", "labels"):
-        if (wanted := getattr(hints, hint)) and _is_called(one.name, wanted):
-            return hint
-    values, said = one.values, names.role_in(one.title)
-    is_text = values.dtype.kind in "SU"
-    if said == "labels" and np.squeeze(values).ndim > 2:
-        raise SourceError(
-            f"{one.name} is named as labels but holds images ({dimensions(values.shape)}). Check the files."
-        )
-    if said == "images" and values.ndim == 1 and not is_text and not names.own_words(one.title):
-        raise SourceError(
-            f"{one.name} is named as images but holds {len(values):,} labels. Give the images file."
-        )
-    if said != "labels" and not is_text and values.ndim > 1:
-        is_wide = min(values.shape) > 1 and values.shape[1] >= NARROWEST_ROW
-        is_encoded = is_wide and (is_one_hot(values) or is_one_hot(values.T))
-        is_hinted = hints.shape is not None and fills_an_image(values.shape[1], hints.shape)
-        if values.ndim > 2 or (said and values.shape[1] > 1) or is_hinted or (is_wide and not is_encoded):
-            return None if hints.images else "images"
-    # 'arr_0' says nothing, so its file's name counts; 'ids' speaks for itself.
-    if all(map(str.isdigit, names.own_words(one.title))):
-        said = names.role_in(one.name)
-    return "labels" if said == "labels" and not hints.labels else None
-
-
-def _by_class(arrays: list[_Named]) -> list[Part]:
+def _by_class(arrays: list[Named]) -> list[Part]:
     """As in mnist_all.mat, which holds train0 to train9 and test0 to test9."""
     spelled = [names.words(one.title) for one in arrays]
     are_numbered = all(
@@ -126,7 +68,7 @@ def _by_class(arrays: list[_Named]) -> list[Part]:
     ]
 
 
-def _without_rivals(arrays: list[_Named]) -> list[_Named]:
+def _without_rivals(arrays: list[Named]) -> list[Named]:
     """Two image arrays for one split in one container are alternatives, not shards."""
     together = defaultdict(list)
     for one in arrays:
@@ -136,7 +78,7 @@ def _without_rivals(arrays: list[_Named]) -> list[_Named]:
     kept = []
     for (holder, split), rivals in together.items():
         named = [one for one in rivals if names.role_in(one.title) == "images"]
-        paired = [one for one in named or rivals if any(_aligned(one.values, mate.values) for mate in labels)]
+        paired = [one for one in named or rivals if any(aligned(one.values, mate.values) for mate in labels)]
         if split is None and not (named or paired) and any(other == holder and s for other, s in together):
             continue  # Beside the splits, as a mean image is.
         if len(likely := paired or named or rivals) > 1:
@@ -145,35 +87,35 @@ def _without_rivals(arrays: list[_Named]) -> list[_Named]:
     return kept
 
 
-def _mates(part: Part, parts: list[Part], rest: list[_Named], file_names: set[str]) -> list[_Named]:
+def _mates(part: Part, parts: list[Part], rest: list[Named], file_names: set[str]) -> list[Named]:
     """The arrays that could belong with a part's images."""
     split = names.split_in(part.name)
     mates = [one for one in rest if one.split == split]
     if sum(names.split_in(other.name) == split for other in parts) > 1:
-        inside = [one for one in mates if one.holder == _holder(part.name, file_names)]
+        inside = [one for one in mates if one.holder == holder_of(part.name, file_names)]
         return inside or [one for one in mates if _numbers(one.name) == _numbers(part.name)]
     return [one for one in rest if None in (one.split, split)] if len(parts) == 1 and not mates else mates
 
 
-def _label(part: Part, mates: list[_Named], hints: Hints, reading: Reading) -> list[_Named]:
+def _label(part: Part, mates: list[Named], hints: Hints, reading: Reading) -> list[Named]:
     """Give a part its labels and columns, with samples first. Returns the arrays that it took."""
     for one in mates:
         _trim_qmnist(one, len(part.images), reading.notes)
-    fitting = [one for one in mates if _aligned(part.images, one.values)]
+    fitting = [one for one in mates if aligned(part.images, one.values)]
     candidates = [] if hints.label_column == "none" else _candidates(part, mates, fitting)
     if not candidates:
-        part.images = _samples_first(part.images, hints)
+        part.images = samples_first(part.images, hints)
         return []
     # QMNIST has the same labels twice: alone, and as the first of several columns.
     chosen, *twins = sorted(candidates, key=lambda one: -one.values.size)
     if not all(np.array_equal(_first_column(chosen.values), _first_column(one.values)) for one in twins):
         raise _choice(f"Several arrays could be the labels of {part.name}", "labels", candidates)
-    if (aligned := _aligned(part.images, chosen.values)) is None:
+    if (both := aligned(part.images, chosen.values)) is None:
         raise SourceError(
             f"The counts differ: {part.name} has {len(part.images):,} images but {chosen.name} has "
             f"{max(chosen.values.shape[:2]):,} labels. Check that the files belong together."
         )
-    part.images, part.labels = aligned
+    part.images, part.labels = both
     part.split = part.split or names.split_in(part.name) or chosen.split
     extras = [one for one in fitting if one not in candidates and one.values.size == len(part.images)]
     for one in extras:
@@ -185,7 +127,7 @@ def _label(part: Part, mates: list[_Named], hints: Hints, reading: Reading) -> l
     return [chosen, *twins, *extras]
 
 
-def _trim_qmnist(labels: _Named, count: int, notes: list[str]) -> None:
+def _trim_qmnist(labels: Named, count: int, notes: list[str]) -> None:
     if (
         count == _MNIST_TEST_IMAGES < len(labels.values)
         and labels.split == "test"
@@ -195,7 +137,7 @@ def _trim_qmnist(labels: _Named, count: int, notes: list[str]) -> None:
         notes.append("MNIST's test images are the first 10,000 of QMNIST's, so only those labels are used.")
 
 
-def _candidates(part: Part, mates: list[_Named], fitting: list[_Named]) -> list[_Named]:
+def _candidates(part: Part, mates: list[Named], fitting: list[Named]) -> list[Named]:
     named = [one for one in mates if one.role == "labels"]
     labels = [one for one in named if not one.may_name_classes]
     if (
@@ -218,7 +160,7 @@ def _candidates(part: Part, mates: list[_Named], fitting: list[_Named]) -> list[
     return [one for one in unnamed if one in fitting] or alone
 
 
-def _account_for(unused: list[_Named], used: list[_Named], reading: Reading) -> None:
+def _account_for(unused: list[Named], used: list[Named], reading: Reading) -> None:
     """Take the class names from what is left, and say what else was."""
     labels = [
         part.labels for part in reading.parts if part.labels is not None and part.labels.dtype.kind in "biuf"
@@ -243,28 +185,6 @@ def _account_for(unused: list[_Named], used: list[_Named], reading: Reading) -> 
         reading.notes.append(f"Not used: {listing(one.name for one in unused)}.")
 
 
-def _aligned(images: Array, labels: Array) -> tuple[Array, Array] | None:
-    """Both with samples first, if their counts agree. MATLAB keeps samples on the last axis."""
-    may_be_last = images.ndim == 2 or images.shape[0] == images.shape[1] or not images.flags.c_contiguous
-    for turned in (images, np.moveaxis(images, -1, 0))[: 1 + may_be_last]:
-        for listed in (labels, labels.T):
-            if len(turned) == len(listed) and listed.ndim <= 2:
-                return turned, listed
-    return None
-
-
-def _samples_first(images: Array, hints: Hints) -> Array:
-    """Without labels to count by, samples are last if the shape says so and the storage or a hint agrees."""
-    if images.ndim == 2:
-        is_last = fills_an_image(len(images), hints.shape) and not fills_an_image(
-            images.shape[1], hints.shape
-        )
-    else:
-        is_last = images.shape[-1] > max(images.shape[:-1])
-    is_plausible = not images.flags.c_contiguous or (images.ndim == 2 and hints.shape)
-    return np.moveaxis(images, -1, 0) if is_last and is_plausible else images
-
-
 def _first_column(values: Array) -> Array:
     return values.reshape(len(values), -1)[:, 0]
 
@@ -273,16 +193,7 @@ def _numbers(name: str) -> list[str]:
     return [word for word in names.own_words(name.removesuffix("/arr_0")) if word.isdigit()]
 
 
-def _is_called(name: str, wanted: str) -> bool:
-    """Whether an array has this name, in whichever split."""
-
-    def plain(text: str) -> list[str]:
-        return [word for word in names.words(posixpath.basename(text)) if not names.split_in(word)]
-
-    return f"/{name}".endswith(f"/{wanted}") or ("/" not in wanted and plain(name) == plain(wanted))
-
-
-def _choice(problem: str, hint: str, options: list[_Named]) -> HintNeeded:
+def _choice(problem: str, hint: str, options: list[Named]) -> HintNeeded:
     titles = [one.title for one in options]
     choices = [one.title if titles.count(one.title) == 1 else one.name for one in options]
     return HintNeeded(
