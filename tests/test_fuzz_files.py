@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from making import idx, npy, pixel_names, some_digits, some_photos, table, write
+from making import idx, npy, pixel_names, some_photos, table, write
 
 import mnistlab
 from mnistlab.loading import walk
@@ -34,8 +34,8 @@ INSERTS = [
 
 
 def seeds(kind):
-    images, labels = some_digits(12)
-    images, labels = images[:, 4:24:4, 4:24:4], labels.astype(np.uint8)
+    images, labels = some_photos(12, 5)
+    images, labels = images[..., 0], labels.astype(np.uint8)
     photos = some_photos(2)[0].reshape(2, -1)
     return {
         "idx": [
@@ -86,6 +86,9 @@ def test_mutated_files(kind, tmp_path, monkeypatch):
     originals, chance, opened = seeds(kind), random.Random(kind), 0
     monkeypatch.setattr(walk, "_CLOCK_TICK", 0)  # Safe, since the cache is emptied every round.
     monkeypatch.setenv("MNISTLAB_CACHE", str(tmp_path / "round/.cache"))
+    for files in originals:
+        assert len(mnistlab.load(write(tmp_path / "round", files)))
+        shutil.rmtree(tmp_path / "round")
     for _ in range(ROUNDS):
         files = dict(chance.choice(originals))
         name = chance.choice(list(files))

@@ -51,6 +51,12 @@ SAVED = {
     "file names": lambda x, y: table([f"{row}.png" for row in ROWS], y, x),
     "columns sorted by name": lambda x, y: frame(x, y).set_axis(KAGGLE, axis=1).sort_index(axis=1).to_csv(),
     "units": lambda x, y: ",".join(KAGGLE) + "\n" + table(y, x, header=["-"] * 785),
+    "an image in one cell": lambda x, y: table(
+        y,
+        [" ".join(map(str, one.ravel())) for one in x],
+        ["Training"] * 60,
+        header=["emotion", "pixels", "Usage"],
+    ),
     "tabs": lambda x, y: table(y, x, delimiter="\t"),
     "padded": lambda x, y: table(y, x, header=KAGGLE, delimiter=" , "),
     "aligned": lambda x, y: table(
@@ -125,6 +131,21 @@ def test_one_late_value_widens_the_type(value, dtype, tmp_path):
     text, images = table(labels, images), images.astype(dtype)
     images[-1, -1, -1] = value
     assert_holds(load(tmp_path, f"{text[:-2]}{value}\n"), images, labels)
+
+
+def test_a_second_copy_and_a_class_map_do_no_harm(tmp_path):
+    text = SAVED["kaggle"](*some_digits())
+    files = {
+        "sign_train.csv": text,
+        "sign_train/sign_train.csv": text,
+        "classmap.csv": "index,code,char\n0,U+3,a\n",
+    }
+    assert_holds(mnistlab.load(write(tmp_path, files)), *some_digits())
+
+
+def test_tiny_images_open_with_hints(tmp_path):
+    dataset = load(tmp_path, "1 2 3 4 9\n", "a.txt", shape=(2, 2), label_column="last")
+    assert_holds(dataset, np.array([[[1, 2], [3, 4]]], np.uint8), [9])
 
 
 def test_a_kaggle_download(tmp_path):

@@ -32,6 +32,7 @@ class Delimited:
         self.lines = Lines(file)
         self._probe = self.lines.spread(self.lines.start, _PROBED_LINES)
         self.delimiter = max(_DELIMITERS, key=self._merit)
+        self.packed = self._packed_column()
         self.width = 0
         """The number of cells in a row."""
         self.header: list[str] = []
@@ -40,7 +41,13 @@ class Delimited:
 
     def cells(self, line: bytes) -> list[str]:
         """A line's cells, without quotes, padding or empty cells at the end."""
-        return _cells(line, self.delimiter)
+        if self.packed is None:
+            return _cells(line, self.delimiter)
+        cells, (column, width) = _cells(line, ","), self.packed
+        if column < len(cells):
+            values = cells[column].split()
+            cells[column : column + 1] = values if is_numeric(values) else [f"pixel{i}" for i in range(width)]
+        return cells
 
     def find_numeric_rows(self, may_have_header: bool = True) -> None:
         """Set `width`, `header` and `start` for a table that is mostly numbers."""
@@ -98,6 +105,20 @@ class Delimited:
         starts = (_cells(line[: 30 * _PROBED_CELLS], delimiter)[: 2 * _PROBED_CELLS] for line in having[-3:])
         numbers = max((sum(map(_is_number, cells)) for cells in starts), default=0)
         return numbers if numbers >= NARROWEST_ROW else 0, 2 * len(having) > len(self._probe)
+
+    def _packed_column(self) -> tuple[int, int] | None:
+        """The place and length of a CSV column that holds a whole image in each cell, as FER-2013's does."""
+        if self.delimiter != " " or len(self._probe) < 2:
+            return None
+        header, row = (_cells(line, ",") for line in self._probe[:2])
+        lengths = [len(cell.split()) for cell in row]
+        if (
+            not 1 < len(header) == len(row)
+            or is_numeric(" ".join(header).split())
+            or max(lengths) < NARROWEST_ROW
+        ):
+            return None
+        return lengths.index(max(lengths)), max(lengths)
 
     def _is_numbered_header(self, cells: list[str], start: int) -> bool:
         """pandas numbers columns that have no names, and makes repeated names differ: 0, 0.1, 0.2."""

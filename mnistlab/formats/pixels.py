@@ -107,7 +107,8 @@ def decode_alike(contents: Sequence[bytes]) -> Array | None:
         if first is None:
             return None
         line = bytes(1 + first.width * len(first.mode))
-        size, lines = len(line) * first.height, []
+        size = len(line) * first.height
+        lines: list[bytes] = []
         for plain in map(_plain_png, contents):
             if plain is None or plain[:3] != first[:3]:
                 return None
@@ -118,7 +119,7 @@ def decode_alike(contents: Sequence[bytes]) -> Array | None:
             height=len(contents) * (first.height + 1), packed=zlib.compress(b"".join(lines), 0)
         )
         pixels = np.asarray(tall.decoded())
-    except (ValueError, isal_zlib.error):
+    except (ValueError, isal_zlib.error):  # type: ignore[misc]
         return None
     return pixels.reshape(len(contents), first.height + 1, *pixels.shape[1:])[:, 1:]
 

@@ -48,7 +48,10 @@ class Writer(NamedTuple):
 PICTURE_NAMES = r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m)$"
 TABLE_NAMES = r"\.(csv|tsv|txt|data?|tra|tes|train|test)$|^[^.]*$"
 META_NAMES = r"^(batches\.)?meta(\.txt)?$|_label_names\.txt$"
-_LABEL_LISTS = r"(label|target|class|(?<![a-z])y(?![a-su-z])|(train|test)y).*\.(csv|tsv|txt)$"
+_LABEL_LISTS = (
+    r"^(?!.*(map|name|dict|count).*\.[ct]sv$)"
+    r".*(label|target|class|(?<![a-z])y(?![a-su-z])|(train|test)y).*\.(csv|tsv|txt)$"
+)
 _PIXEL_ROW = rb'(label(_\d+)?,)*pixel0\b|[^\0]*?([\w.+"-]{1,40}+(?<=[\d".])[,;|\t ]{1,30}+){15}'
 _SPARSE_ROW = rb"(\xef\xbb\xbf)?(\s|#[^\n]*+|[-+.\d]++\s*?\n)*+[-+.,\d]++([ \t]++\d++:[-+.\deE]++){2}"
 _ND4J_BUFFER = rb"\0[\x04-\x10](JAVACPP|HEAP|DIRECT|LONG_SHAPE|MIXED_DATA_TYPES)"

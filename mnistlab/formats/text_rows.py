@@ -124,7 +124,7 @@ class _Rows:
         """The pixels, and the other cells as text."""
         lines = self._table.lines
         progress.advance(block.stop - block.start)
-        if self._is_one_run:
+        if self._is_one_run and not self._table.packed:
             digits = single_digits(lines.data[block], self._delimiter, self._table.width)
             if digits is not None:
                 pixels = digits[:, self._before : self._table.width - self._after]

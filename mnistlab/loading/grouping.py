@@ -109,9 +109,13 @@ def _are_neighbours(one: Group, other: Group) -> bool:
 def _container(name: str) -> tuple[str, str]:
     """The folder and the stem of the file that holds `name`: an NPZ's arrays count as one file."""
     folder, base = posixpath.split(re.sub(r"(?i)(\.npz)/[^/]*$", r"\1", name))
-    if names.words(names.without_archive_endings(posixpath.basename(folder))) == names.words(base):
+    stem, holder = (
+        _ENDINGS.sub("", base),
+        names.words(names.without_archive_endings(posixpath.basename(folder))),
+    )
+    if holder == names.words(base) or (holder == names.words(stem) and names.split_in(stem)):
         folder = posixpath.dirname(folder)  # Unpackers put a file in a folder of its own name.
-    return folder, _ENDINGS.sub("", base)
+    return folder, stem
 
 
 def _without_repeats(files: list[File]) -> list[File]:

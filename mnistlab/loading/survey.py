@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mnistlab.errors import HintNeeded, SourceError
 from mnistlab.formats.file import File
-from mnistlab.formats.registry import META_NAMES, PICTURE_NAMES, READERS, TEXT_TABLE, Reader
+from mnistlab.formats.registry import META_NAMES, PICTURE_NAMES, READERS, TABLE_NAMES, TEXT_TABLE, Reader
 from mnistlab.loading import grouping
 from mnistlab.loading.diagnosis import fault_of, nothing_found
 from mnistlab.loading.grouping import Group as Group
@@ -121,11 +121,11 @@ class Survey:
         """Text that did not look like images: its reader can say what it lacks, or read it with hints."""
         if self.faults:
             raise self.faults[0][1]
-        tables = [
-            file
-            for file in self.others
-            if _TABLE.search(file.name) or (_is_among(file, given) and re.search(_TWO_NUMBERS, file.head))
-        ]
+        texts = (
+            file for file in self.others if _is_among(file, given) or re.search(TABLE_NAMES, file.basename)
+        )
+        tables = [file for file in self.others if _TABLE.search(file.name)]
+        tables = tables or [file for file in texts if re.search(_TWO_NUMBERS, file.head)]
         if not tables:
             raise nothing_found(self.others, given)
         self.others = [file for file in self.others if file not in tables]

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from lzma import LZMAError
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from isal import isal_zlib
@@ -26,7 +26,7 @@ MAX_DEPTH = 6
 
 _BLOCK = 2**21
 _COMPRESSIONS = {rb"\x1f\x8b\x08": "isal.igzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ\0": "lzma"}
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: Any = (
     OSError,
     ValueError,
     zlib.error,
