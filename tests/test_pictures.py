@@ -110,7 +110,7 @@ def test_pictures_outside_the_class_folders_are_named(tmp_path):
     assert "preview.png" in notes(dataset)
 
 
-@pytest.mark.parametrize("kind", ["bmp", "tiff", "webp", "ppm", "gif", "jpeg"])
+@pytest.mark.parametrize("kind", ["bmp", "tiff", "webp", "ppm", "gif", "jpeg", "avif"])
 def test_other_formats(kind, tmp_path):
     content = picture(some_photos(1)[0][0], kind)
     dataset = mnistlab.load(write(tmp_path, {f"a.{kind}": content}))
@@ -158,9 +158,10 @@ def test_mixed_sizes_are_fitted(tmp_path):
 
 def test_unreadable_pictures_are_skipped_and_named(tmp_path):
     images = folders(tmp_path, ["a/1.png", "b/4.png"])
-    write(tmp_path, {"a/2.png": b"", "b/3.png": picture(images[0])[:60]})
+    write(tmp_path, {"a/2.png": b"", "b/5.HEIC": b"\0\0\0\x18ftypheic", "b/3.png": picture(images[0])[:60]})
     dataset = mnistlab.load(tmp_path)
     assert_holds(dataset, images, [0, 1])
+    assert "b/5.HEIC (not a picture in a known format)" in notes(dataset)
     assert "a/2.png (empty file), b/3.png (cut short" in notes(dataset)
     mnistlab.export(mnistlab.Recipe().plan(dataset), tmp_path / "out")
     assert "b/3.png" in (tmp_path / "out/manifest.json").read_text()

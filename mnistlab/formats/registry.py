@@ -45,7 +45,8 @@ class Writer(NamedTuple):
         return import_module(f"mnistlab.formats.{self.module}")
 
 
-PICTURE_NAMES = r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m)$"
+# HEIC cannot be decoded. It is listed so that such photos are named as skipped rather than passed over.
+PICTURE_NAMES = r"\.(png|jpe?g|jfif|bmp|gif|tiff?|webp|avif|p[bgpn]m|hei[cf])$"
 TABLE_NAMES = r"\.(csv|tsv|txt|data?|tra|tes|train|test)$|^[^.]*$"
 META_NAMES = r"^(batches\.)?meta(\.txt)?$|_label_names\.txt$"
 _LABEL_LISTS = (
