@@ -169,7 +169,7 @@ def test_an_autoencoders_data_set_with_a_mask_and_label_names(tmp_path):
     assert mnistlab.load(tmp_path).labels is None
 
 
-@pytest.mark.parametrize("strides", [[26, 1], [0, 1], [-25, 1], [2**62, 1], [25, 2**59]])
+@pytest.mark.parametrize("strides", [[26, 1], [24, 1], [0, 1], [-25, 1], [2**62, 1], [25, 2**59]])
 def test_strides_may_not_leave_or_repeat_the_values(strides):
     with pytest.raises(MnistlabError, match="damaged"):
         nd4j.parse(b"\x01" + array(np.zeros((2, 25)), strides=strides), "file")

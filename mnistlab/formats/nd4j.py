@@ -83,7 +83,7 @@ class Stored(NamedTuple):
         # Checked here, in Python's integers: NumPy's own check overflows, and then reads outside the file.
         moving = [(size, stride) for size, stride in zip(shape, strides, strict=True) if size > 1]
         last = sum((size - 1) * stride for size, stride in moving)
-        if last >= len(data) or not all(stride for _, stride in moving):
+        if not math.prod(shape) <= last + 1 <= len(data) or not all(stride for _, stride in moving):
             raise ValueError("an array's strides do not fit its values")
         steps = [stride * data.itemsize * (size > 1) for size, stride in zip(shape, strides, strict=True)]
         return np.ndarray(shape, data.dtype, data, strides=steps)

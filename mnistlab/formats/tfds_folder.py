@@ -17,7 +17,7 @@ from mnistlab.formats import names, protos, tfds_features, tfrecord
 from mnistlab.formats.components import as_text, left_out, settle
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.pixels import decode_picture
+from mnistlab.formats.pixels import decode_alike, decode_picture
 from mnistlab.formats.reading import Part, Reading
 from mnistlab.formats.tfds_features import Feature, string_of
 from mnistlab.images import Array, chunk_length
@@ -199,7 +199,9 @@ def _images(
     """`kinds` collects the shapes and types seen in the split, of which there may be only one."""
     if feature.kind != "Image":
         return feature.numbers(values)
-    pictures = [decode_picture(string_of(value), hints.size) for value in values]
+    contents = list(map(string_of, values))
+    alike = None if hints.size else decode_alike(contents)
+    pictures = [decode_picture(content, hints.size) for content in contents] if alike is None else list(alike)
     if feature.shape[2:] == (3,):
         pictures = [one if one.ndim == 3 else np.dstack([one] * 3) for one in pictures]
     kinds |= {(one.shape, one.dtype) for one in pictures}
