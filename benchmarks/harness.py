@@ -1,13 +1,19 @@
 """Side-by-side timing. Each `bench_*.py` has `run(scratch)`, which yields a Result for each job."""
 
 import os
+import re
 import shutil
 import statistics
+import struct
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
+
+import mnistlab
 
 FASHION = Path(os.environ.get("MNISTLAB_BENCH_FASHION", "/usr/share/datasets/fashion-mnist"))
 
@@ -52,3 +58,43 @@ def in_peer_environment(code: str, *arguments: object) -> float:
     """Run code with the Python that has TensorFlow, cleanlab and UMAP. Its last line of output is its seconds."""
     command = [os.environ["MNISTLAB_BENCH_PEERS"], "-c", code, *map(str, arguments)]
     return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1])
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_mb: float
+    """Resident memory, mapped file pages included."""
+    allocated_mb: float
+    """Resident memory without mapped file pages."""
+
+
+def process(*command: object) -> Run:
+    """Run a whole process and watch its memory, on Linux."""
+    peaks = {"VmHWM": 0.0, "RssAnon": 0.0}
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            status = Path(f"/proc/{child.pid}/status").read_text()
+            for name, kilobytes in re.findall(r"(VmHWM|RssAnon):\s+(\d+)", status):
+                peaks[name] = max(peaks[name], int(kilobytes) * 1024 / 1e6)
+            time.sleep(0.005)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, child.args)
+    return Run(time.perf_counter() - start, *peaks.values())
+
+
+def shifted_copies(folder: Path, count: int) -> Path:
+    """Plain IDX files of `count` different images: Fashion-MNIST, moved by a few pixels again and again."""
+    fashion = mnistlab.load(FASHION)
+    images, labels = fashion.images[:], fashion.labels.astype(np.uint8)
+    folder.mkdir()
+    with (folder / "train-images-idx3-ubyte").open("wb") as file:
+        file.write(struct.pack(">4I", 0x803, count, 28, 28))
+        for turn, start in enumerate(range(0, count, len(images))):
+            shift = [(place + 1) // 2 * (-1) ** place for place in divmod(turn, 11)]
+            file.write(np.roll(images[: count - start], shift, (1, 2)).data)
+    (folder / "train-labels-idx1-ubyte").write_bytes(
+        struct.pack(">2I", 0x801, count) + np.resize(labels, count).tobytes()
+    )
+    os.sync()
+    return folder

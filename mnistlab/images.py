@@ -139,14 +139,17 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
     def _from_block(self, index: np.intp, rows: Rows) -> Array:
         if mapping := _mapping_of(self._blocks[index]):
             mapping.check_unchanged()
-        return self._blocks[index][rows - self._starts[index]]
+        block, rows = self._blocks[index], rows - self._starts[index]
+        # `take` is the quicker, but would first copy the whole of a block that is not laid out plainly.
+        return block.take(rows, 0) if block.flags.c_contiguous and block.flags.aligned else block[rows]
 
 
 def _hash_each(images: Array) -> NDArray[np.uint64]:
     if images.dtype.kind == "f":
         images = images + 0  # -0.0 and 0.0 are the same pixel.
     flat = images.astype(images.dtype.newbyteorder("<"), copy=False).reshape(len(images), -1)
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, flat), np.uint64, len(flat))
+    each = flat.view(f"V{flat[0].nbytes}").ravel().tolist()  # As bytes objects, the quickest to hand over.
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, each), np.uint64, len(each))
 
 
 def _mapping_of(block: Array) -> cache.Mapping | None:

@@ -35,7 +35,8 @@ class _Server:
         self._offers: list[tuple[Dataset, Handoff]] = []
         self.port, self.token = launch.free_port("127.0.0.1", 0), launch.new_token()
         log = self._stack.enter_context(TemporaryFile())  # noqa: SIM115
-        # A session of its own, so that interrupting a cell does not stop it. -P keeps the user's files from shadowing modules.
+        # A session of its own, so that interrupting a cell does not stop it.
+        # -P keeps the user's files from shadowing modules.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", launch.__name__],
             stdin=subprocess.PIPE,

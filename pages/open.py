@@ -102,5 +102,6 @@ for start in range(0, len(listed), 4):
                     opening.try_to_open(here, Attempt((entry.name,), {}, is_name=True))
                 with st.popover("About", type="tertiary", size="small"):
                     st.markdown(
-                        f"`{entry.name}`, version {entry.version or 'not stated'}\n\n{entry.homepage}\n\nCite: {markdown_text(entry.citation)}"
+                        f"`{entry.name}`, version {entry.version or 'not stated'}\n\n{entry.homepage}\n\n"
+                        f"Cite: {markdown_text(entry.citation)}"
                     )

@@ -62,7 +62,8 @@ class Tab:
             """app => new Promise(done => {
                 let calm = 0;
                 const timer = setInterval(() => {
-                    const busy = app.dataset.testScriptState !== 'notRunning' || app.querySelector('[data-testid=stSkeleton]');
+                    const busy = app.dataset.testScriptState !== 'notRunning'
+                        || app.querySelector('[data-testid=stSkeleton]');
                     calm = busy ? 0 : calm + 1;
                     if (calm > 8) { clearInterval(timer); done(); }
                 }, 30);
@@ -113,7 +114,7 @@ class Tab:
         return path
 
     def export(self, path):
-        return self.download("download Export", path)
+        return self.download(re.compile("Export$"), path)
 
     def part(self, name):
         """A part of the image grid."""

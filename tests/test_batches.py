@@ -6,14 +6,18 @@ from mnistlab import MnistlabError, Recipe
 
 @pytest.fixture
 def plan(sample):
-    return Recipe(split={"train": 0.8, "test": 0.2}, pad=2, scale=(-1, 1), layout="channels_first").plan(sample)
+    return Recipe(split={"train": 0.8, "test": 0.2}, pad=2, scale=(-1, 1), layout="channels_first").plan(
+        sample
+    )
 
 
 def joined(batches):
     return [np.concatenate(arrays) for arrays in zip(*batches, strict=True)]
 
 
-@pytest.mark.parametrize(("size", "drop_last", "count"), [(128, False, 32), (128, True, 31), (5000, False, 1), (7, True, 571)])
+@pytest.mark.parametrize(
+    ("size", "drop_last", "count"), [(128, False, 32), (128, True, 31), (5000, False, 1), (7, True, 571)]
+)
 def test_batches_are_the_arrays_in_pieces(plan, size, drop_last, count):
     batches = plan.batches("train", size, drop_last=drop_last)
     assert len(batches) == len(list(batches)) == count
@@ -29,7 +33,10 @@ def test_shuffling_is_seeded_differs_by_epoch_and_keeps_pairs(plan, sample):
     for epoch in (first, second):
         np.testing.assert_array_equal(joined(reused)[0], epoch[0])
     np.testing.assert_array_equal(joined(plan.batches("test", 64, shuffle=True, epoch=1))[1], second[1])
-    pairs = [{(image.tobytes(), label) for image, label in zip(*arrays, strict=True)} for arrays in (first, plan.arrays("test"))]
+    pairs = [
+        {(image.tobytes(), label) for image, label in zip(*arrays, strict=True)}
+        for arrays in (first, plan.arrays("test"))
+    ]
     assert pairs[0] == pairs[1]
 
 
@@ -40,7 +47,9 @@ def test_a_bad_batch_size_or_split_is_named(plan):
         plan.batches("validation")
 
 
-@pytest.mark.parametrize("options", [{}, {"num_workers": 2}, {"num_workers": 1, "multiprocessing_context": "spawn"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"num_workers": 2}, {"num_workers": 1, "multiprocessing_context": "spawn"}]
+)
 def test_a_torch_loader_gives_the_same_arrays(plan, options):
     torch = pytest.importorskip("torch")
     batches = list(torch.utils.data.DataLoader(plan.to_torch("test"), batch_size=128, **options))

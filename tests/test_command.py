@@ -22,7 +22,9 @@ def run(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*words, code=0):
-        found = main([part for word in words for part in (word.split() if isinstance(word, str) else [str(word)])])
+        found = main(
+            [part for word in words for part in (word.split() if isinstance(word, str) else [str(word)])]
+        )
         printed = capsys.readouterr()
         assert found == code, printed.err
         return printed.err if code == 1 else printed.out
@@ -42,8 +44,12 @@ def test_info(run, data, expected):
 
 
 def test_options_give_the_same_export_as_python(run, sample):
-    run("export sample --out a --split train=0.8,test=0.2 --seed 3 --pad 1,2 --scale -1,1 --one-hot --classes 3,8")
-    recipe = Recipe(split={"train": 0.8, "test": 0.2}, seed=3, pad=(1, 2), scale=(-1, 1), one_hot=True, classes=[3, 8])
+    run(
+        "export sample --out a --split train=0.8,test=0.2 --seed 3 --pad 1,2 --scale -1,1 --one-hot --classes 3,8"
+    )
+    recipe = Recipe(
+        split={"train": 0.8, "test": 0.2}, seed=3, pad=(1, 2), scale=(-1, 1), one_hot=True, classes=[3, 8]
+    )
     mnistlab.export(recipe.plan(sample), "b")
     assert manifest("a") == manifest("b")
     assert "3 files checked" in run("verify a")
@@ -51,7 +57,9 @@ def test_options_give_the_same_export_as_python(run, sample):
 
 def test_a_manifest_rebuilds_the_same_bytes_with_its_hints_and_options(run):
     np.save("flat.npy", np.random.default_rng(0).integers(0, 255, (30, 20), np.uint8))
-    run("export flat.npy --out a.zip --shape 5x4 --transpose --preset tiny-dnn --format idx --compression gzip")
+    run(
+        "export flat.npy --out a.zip --shape 5x4 --transpose --preset tiny-dnn --format idx --compression gzip"
+    )
     shutil.unpack_archive("a.zip", "a")
     for index, recipe in enumerate(["a/manifest.json", "a", "a.zip"]):
         run(f"export flat.npy --recipe {recipe} --out {index}.zip")
@@ -63,7 +71,7 @@ def test_a_manifest_rebuilds_the_same_bytes_with_its_hints_and_options(run):
 
 @pytest.mark.parametrize("with_decisions", [False, True])
 def test_the_offered_code_and_command_work_when_pasted(run, sample, with_decisions):
-    name = "it's $(a) \"set\" 数.npz"
+    name = 'it\'s $(a) "set" 数.npz'
     np.savez(name, x=np.asarray(sample[::25].images).reshape(-1, 784), y=sample[::25].labels)
     hints = {"shape": (28, 28), "transpose": True, "value_range": (0.0, 255.0)}
     ds = mnistlab.load(name, **hints)
@@ -150,5 +158,9 @@ def test_long_work_reports_progress(sample, tmp_path, monkeypatch):
 def test_an_export_imports_no_heavy_library(fashion, tmp_path):
     code = "import sys; from mnistlab.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     words = ["export", fashion, "--out", tmp_path / "out", "--split", "train=0.8,test=0.2"]
-    loaded = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True).stdout
-    assert not {"pandas", "streamlit", "matplotlib", "plotly", "scipy", "pyarrow", "torch"} & set(loaded.split())
+    loaded = subprocess.run(
+        [sys.executable, "-c", code, *words], capture_output=True, text=True, check=True
+    ).stdout
+    assert not {"pandas", "streamlit", "matplotlib", "plotly", "scipy", "pyarrow", "torch"} & set(
+        loaded.split()
+    )

@@ -29,7 +29,9 @@ def plan(sample):
 
 
 def contents(folder):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
 
 
 def test_npz_equals_the_formula_and_the_index_names_its_rows(plan, sample, tmp_path):
@@ -39,20 +41,28 @@ def test_npz_equals_the_formula_and_the_index_names_its_rows(plan, sample, tmp_p
         index = list(csv.DictReader(file))
     assert sorted(arrays) == ["x_test", "x_train", "y_test", "y_train"]
     for split in ("train", "test"):
-        rows, labels = ([int(line[key]) for line in index if line["split"] == split] for key in ("row", "label"))
-        wanted = np.pad(np.float32(sample.images[rows]) / 255 * 2 - 1, [(0, 0), (2, 2), (2, 2)], constant_values=-1)
+        rows, labels = (
+            [int(line[key]) for line in index if line["split"] == split] for key in ("row", "label")
+        )
+        wanted = np.pad(
+            np.float32(sample.images[rows]) / 255 * 2 - 1, [(0, 0), (2, 2), (2, 2)], constant_values=-1
+        )
         np.testing.assert_array_equal(arrays[f"x_{split}"], wanted, strict=True)
         np.testing.assert_array_equal(plan.preview(rows), wanted)
         assert arrays[f"y_{split}"].tolist() == labels == sample.labels[rows].tolist()
     files = json.loads((tmp_path / "out/manifest.json").read_text())["files"]
     sums = {name: hashlib.sha256(content).hexdigest() for name, content in contents(tmp_path / "out").items()}
-    assert {name: file["sha256"] for name, file in files.items()} | {"manifest.json": sums["manifest.json"]} == sums
+    assert {name: file["sha256"] for name, file in files.items()} | {
+        "manifest.json": sums["manifest.json"]
+    } == sums
 
 
 def test_idx_of_mnist_is_the_published_file(digits, data, tmp_path):
     mnistlab.export(Recipe().plan(digits), tmp_path / "out", "idx")
     for name in ("t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"):
-        assert (tmp_path / "out" / name).read_bytes() == gzip.decompress((data / f"mnist/{name}.gz").read_bytes())
+        assert (tmp_path / "out" / name).read_bytes() == gzip.decompress(
+            (data / f"mnist/{name}.gz").read_bytes()
+        )
 
 
 def test_idx_of_floats_opens_in_idx2numpy(plan, tmp_path):
@@ -61,7 +71,9 @@ def test_idx_of_floats_opens_in_idx2numpy(plan, tmp_path):
     np.testing.assert_array_equal(found, plan.arrays("train")[0])
 
 
-@pytest.mark.parametrize(("format", "options"), [("npz", {}), ("npy", {}), ("idx", {}), ("idx", {"compression": "gzip"})])
+@pytest.mark.parametrize(
+    ("format", "options"), [("npz", {}), ("npy", {}), ("idx", {}), ("idx", {"compression": "gzip"})]
+)
 def test_the_readme_code_loads_the_export(plan, tmp_path, format, options):
     mnistlab.export(plan, tmp_path / "out", format, **options)
     code = (tmp_path / "out/README.md").read_text().split("```python\n")[1].split("```")[0]
@@ -80,12 +92,16 @@ def test_the_readme_code_loads_the_export(plan, tmp_path, format, options):
     layout=st.sampled_from(["stored", "stored", "channels_last", "channels_first", "flat", "samples_last"]),
     names=st.one_of(st.none(), st.lists(st.sampled_from(NAMES), min_size=1, max_size=4, unique=True)),
     one_hot=st.booleans(),
-    splits=st.sampled_from([["train"], ["train", "test"], ["train", "train_2", "labels"], ["test", "données"]]),
+    splits=st.sampled_from(
+        [["train"], ["train", "test"], ["train", "train_2", "labels"], ["test", "données"]]
+    ),
     suffix=st.sampled_from(["", ".zip"]),
 )
 def test_whatever_is_written_reads_back_equal(format, shape, dtype, layout, names, one_hot, splits, suffix):
     random = np.random.default_rng(0)
-    images = {split: random.integers(0, 256, (5 + index, *shape), np.uint8) for index, split in enumerate(splits)}
+    images = {
+        split: random.integers(0, 256, (5 + index, *shape), np.uint8) for index, split in enumerate(splits)
+    }
     labels = names and {split: np.arange(len(images[split])) % len(names) for split in splits}
     ds = mnistlab.from_arrays(images, labels, names, value_range=(0, 255))
     scale = None if dtype == "uint8" else (-1, 1)
@@ -94,7 +110,13 @@ def test_whatever_is_written_reads_back_equal(format, shape, dtype, layout, name
         try:
             done = mnistlab.export(plan, f"{folder}/out{suffix}", format)
         except ExportError:
-            is_plain = dtype == "uint8" and layout == "stored" and not one_hot and names and "".join(splits).isascii()
+            is_plain = (
+                dtype == "uint8"
+                and layout == "stored"
+                and not one_hot
+                and names
+                and "".join(splits).isascii()
+            )
             assert not is_plain and format not in ("npz", "npy")
             return
         mnistlab.verify(done)

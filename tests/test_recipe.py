@@ -12,7 +12,26 @@ from mnistlab import Decisions, MnistlabError, Recipe
 from mnistlab.prepare.recipe import PRESETS
 
 ROUNDS = int(os.environ.get("MNISTLAB_FUZZ_ROUNDS", 400))
-ODD_VALUES = [None, True, -1, 0, 3, 2.5, 1e400, float("nan"), 10**400, "", "auto", "../x", [], [1], [2, 1], [[1]], {}, {"a": 1}]
+ODD_VALUES = [
+    None,
+    True,
+    -1,
+    0,
+    3,
+    2.5,
+    1e400,
+    float("nan"),
+    10**400,
+    "",
+    "auto",
+    "../x",
+    [],
+    [1],
+    [2, 1],
+    [[1]],
+    {},
+    {"a": 1},
+]
 
 
 @pytest.fixture(scope="module")
@@ -105,5 +124,8 @@ def test_a_stored_recipe_of_format_1_still_gives_the_same_rows():
     """Stored work must open in every later release: never edit this file or these rows."""
     ds = mnistlab.from_arrays(np.arange(24, dtype=np.uint8).reshape(12, 1, 2) * 9, np.arange(12) % 2)
     plan = Recipe.load(Path(__file__).with_name("recipe-format-1.json")).plan(ds)
-    assert {name: rows.tolist() for name, rows in plan.rows.items()} == {'train': [5, 6, 3, 1, 10, 4, 7, 11], 'test': [9, 2, 8]}
+    assert {name: rows.tolist() for name, rows in plan.rows.items()} == {
+        "train": [5, 6, 3, 1, 10, 4, 7, 11],
+        "test": [9, 2, 8],
+    }
     assert plan.shape == (1, 3, 4)

@@ -23,10 +23,16 @@ def owners(plan):
 
 
 @settings(max_examples=300)
-@given(st.lists(st.integers(4, 60), min_size=1, max_size=12), st.lists(st.integers(1, 9), min_size=1, max_size=3), st.integers(0, 9))
+@given(
+    st.lists(st.integers(4, 60), min_size=1, max_size=12),
+    st.lists(st.integers(1, 9), min_size=1, max_size=3),
+    st.integers(0, 9),
+)
 def test_stratified_classes_are_within_one_and_sizes_exact(sizes, weights, seed):
     weights = [sum(weights), *weights]
-    shares = {name: weight / sum(weights) for name, weight in zip(["train", "a", "b", "c"], weights, strict=False)}
+    shares = {
+        name: weight / sum(weights) for name, weight in zip(["train", "a", "b", "c"], weights, strict=False)
+    }
     labels = np.repeat(np.arange(len(sizes)) * 3 - 2, sizes)
     assume(min(shares.values()) * len(labels) >= 1)
     plan = Recipe(split=shares, seed=seed).plan(numbered(labels))
@@ -37,11 +43,16 @@ def test_stratified_classes_are_within_one_and_sizes_exact(sizes, weights, seed)
         assert all(abs(found[label] - share * size) <= 1 + 1e-9 for label, size in Counter(labels).items())
 
 
-@given(st.lists(st.tuples(st.integers(0, 150), st.integers(0, 3)), min_size=60, max_size=200), st.sampled_from(["stratified", "random", "bernoulli"]))
+@given(
+    st.lists(st.tuples(st.integers(0, 150), st.integers(0, 3)), min_size=60, max_size=200),
+    st.sampled_from(["stratified", "random", "bernoulli"]),
+)
 def test_identical_images_stay_in_one_split(samples, method):
     identities, labels = zip(*samples, strict=True)
     assume(len(set(identities)) > 30)
-    plan = Recipe(split={"train": 0.6, "test": 0.4}, validation=0.4, method=method).plan(numbered(labels, identities))
+    plan = Recipe(split={"train": 0.6, "test": 0.4}, validation=0.4, method=method).plan(
+        numbered(labels, identities)
+    )
     split_of = owners(plan)
     assert len(split_of) == len(samples)
     assert len({(identities[row], name) for row, name in split_of.items()}) == len(set(identities))
@@ -100,7 +111,9 @@ def test_a_class_of_one_goes_to_train_and_is_reported():
 
 def test_bernoulli_sizes_vary_as_a_binomial_does():
     ds = numbered(np.zeros(400, int))
-    sizes = [len(Recipe(split=EIGHTY, method="bernoulli", seed=seed).plan(ds).rows["test"]) for seed in range(200)]
+    sizes = [
+        len(Recipe(split=EIGHTY, method="bernoulli", seed=seed).plan(ds).rows["test"]) for seed in range(200)
+    ]
     assert np.mean(sizes) == pytest.approx(80, abs=2)
     assert np.std(sizes) == pytest.approx(8, abs=1.5)
 
@@ -110,7 +123,10 @@ def test_writers_stay_in_one_split(data, tmp_path):
     (tmp_path / "labels").write_bytes(labels[:4] + (10_000).to_bytes(4) + labels[8 : 12 + 320_000])
     ds = mnistlab.load([data / "mnist/t10k-images-idx3-ubyte.gz", tmp_path / "labels"])
     plans = [Recipe(split=EIGHTY, group_by="writer", seed=seed).plan(ds) for seed in (0, 1)]
-    train, test, other = (set(ds.table.writer[plan.rows[name]]) for plan, name in zip([plans[0], *plans], ["train", "test", "test"], strict=True))
+    train, test, other = (
+        set(ds.table.writer[plan.rows[name]])
+        for plan, name in zip([plans[0], *plans], ["train", "test", "test"], strict=True)
+    )
     assert not train & test and len(test & other) < len(test) / 2
     assert len(plans[0].rows["test"]) == pytest.approx(2000, abs=40)
 
@@ -119,7 +135,11 @@ def test_unlabelled_rows_are_never_pooled():
     pixels = np.arange(30, dtype=np.uint8).reshape(30, 1, 1)
     ds = mnistlab.from_arrays({"train": pixels[:20], "test": pixels[20:]}, {"train": np.arange(20) % 2})
     plan = Recipe(split=EIGHTY, one_hot=True).plan(ds)
-    assert {name: len(rows) for name, rows in plan.rows.items()} == {"train": 16, "test": 4, "test_unlabelled": 10}
+    assert {name: len(rows) for name, rows in plan.rows.items()} == {
+        "train": 16,
+        "test": 4,
+        "test_unlabelled": 10,
+    }
     assert plan.arrays("test_unlabelled")[1] is None
 
 

@@ -66,7 +66,11 @@ def test_binarized_pixels_are_not_divided_by_255():
 
 @pytest.mark.parametrize("images", [GREY, COLOUR, COLOUR / 255.0])
 def test_standardizing_measures_train_alone_before_padding(images):
-    plan = Recipe(standardize=True, pad=1).plan(mnistlab.from_arrays({"train": images[:8], "test": images[8:] / 2 if images.dtype.kind == "f" else images[8:] // 2}))
+    plan = Recipe(standardize=True, pad=1).plan(
+        mnistlab.from_arrays(
+            {"train": images[:8], "test": images[8:] / 2 if images.dtype.kind == "f" else images[8:] // 2}
+        )
+    )
     mean, deviation = images[:8].mean((0, 1, 2)), images[:8].std((0, 1, 2))
     np.testing.assert_allclose(plan.statistics["mean"], np.atleast_1d(mean), rtol=1e-12)
     np.testing.assert_allclose(plan.statistics["deviation"], np.atleast_1d(deviation), rtol=1e-12)
@@ -97,10 +101,16 @@ def test_standardizing_many_chunks_and_missing_values(fashion):
         ({"orient": "flip_vertical"}, ImageOps.flip),
         ({"grey": True}, ImageOps.grayscale),
         ({"invert": True}, ImageOps.invert),
-        ({"size": (5, 20), "fit": "stretch"}, lambda picture: picture.resize((20, 5), Image.Resampling.BILINEAR)),
+        (
+            {"size": (5, 20), "fit": "stretch"},
+            lambda picture: picture.resize((20, 5), Image.Resampling.BILINEAR),
+        ),
         ({"size": 28}, lambda picture: ImageOps.pad(picture, (28, 28), Image.Resampling.BILINEAR)),
         ({"size": (9, 8), "fit": "cover"}, lambda picture: picture.crop((3, 0, 11, 9))),
-        ({"invert": True, "pad": 2, "grey": True}, lambda p: ImageOps.expand(ImageOps.invert(p.convert("L")), 2)),
+        (
+            {"invert": True, "pad": 2, "grey": True},
+            lambda p: ImageOps.expand(ImageOps.invert(p.convert("L")), 2),
+        ),
     ],
 )
 def test_shaping_equals_pillow(settings, with_pillow):
@@ -141,13 +151,20 @@ def test_arrayfire_has_samples_last_in_column_major_order(sample):
 def test_tiny_dnn_has_a_border_of_minus_one_or_as_told(sample):
     for changes, border in (({}, -1), ({"fill": 0}, 0)):
         x, _ = Recipe.preset("tiny-dnn", **changes).plan(sample[:5]).arrays()
-        assert x.shape == (5, 32, 32) and (x[:, :2] == border).all() and (x[:, 2, 2] == -1).all() and x.max() == 1
+        assert (
+            x.shape == (5, 32, 32)
+            and (x[:, :2] == border).all()
+            and (x[:, 2, 2] == -1).all()
+            and x.max() == 1
+        )
 
 
 def photo_of(digit, random):
     """Dark, thinner and off centre, on paper that is unevenly lit and grainy."""
     ink, side = Image.new("L", (256, 256)), int(random.integers(120, 220))
-    large = Image.fromarray(digit).resize((side, side), Image.Resampling.BICUBIC).filter(ImageFilter.MinFilter(3))
+    large = (
+        Image.fromarray(digit).resize((side, side), Image.Resampling.BICUBIC).filter(ImageFilter.MinFilter(3))
+    )
     ink.paste(large, tuple(random.integers(0, 256 - side, 2).tolist()))
     strokes = np.clip(np.asarray(ink) / 64 - 1.5, 0, 1)
     light = np.linspace(*random.permutation([150, 235]), 256)[None] + random.normal(0, 3, (256, 256))
@@ -171,7 +188,9 @@ def test_photos_made_mnist_like_are_read_by_a_model_trained_on_mnist(sample):
 
 def test_mnist_like_leaves_mnist_nearly_alone_and_blank_paper_blank(sample):
     digits = np.asarray(sample[::100].images)
-    again = Recipe.preset("mnist-like").plan(mnistlab.from_arrays(np.concatenate([digits, [digits[0] * 0 + 200]])))
+    again = Recipe.preset("mnist-like").plan(
+        mnistlab.from_arrays(np.concatenate([digits, [digits[0] * 0 + 200]]))
+    )
     x = again.arrays()[0]
     assert np.median([np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in zip(digits, x, strict=False)]) > 0.9
     assert not x[-1].any()

@@ -1,5 +1,6 @@
 """Browse's filters in the address, so that a view can be bookmarked."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import streamlit as st
@@ -33,7 +34,7 @@ def read_filter(here: Workspace) -> None:
 def write_filter(here: Workspace) -> None:
     wanted = here.filter
     usual = here.remembered("first filter", None, lambda: first_filter(here.dataset))
-    values = {
+    values: dict[str, Sequence[object]] = {
         "split": [wanted.split],
         "class": list(map(str, wanted.classes)),
         "finding": [wanted.finding],

@@ -4,7 +4,6 @@ import re
 from html import escape
 from typing import Any
 
-import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
@@ -18,7 +17,7 @@ from mnistlab.output.code import command_line, python_code
 from mnistlab.output.export import export, prepare_job
 from mnistlab.prepare.plan import Plan
 from mnistlab.prepare.recipe import Recipe
-from mnistlab.wording import byte_size, counted
+from mnistlab.wording import byte_size
 
 
 def format_controls(here: Workspace) -> None:
@@ -98,26 +97,22 @@ def recipe_files(here: Workspace) -> None:
 
 def leak_warning(here: Workspace, plan: Plan) -> None:
     """Identical images are always checked; near-duplicates, once an audit has found them."""
+    audit = here.audit
 
     def count() -> int:
-        if here.audit is None:
-            return len(plan.leaks())
-        groups = np.full(len(here.dataset.whole), -1)
-        groups[here.audit.dataset.rows] = here.audit.columns["near_duplicate_group"]
-        return len(plan.leaks(groups))
+        return len(plan.leaks(audit.pairs("near_duplicates") if audit else ()))
 
-    leaks = (
-        here.remembered("leaks", (plan.recipe.of_rows(), here.audit), count) if len(plan.splits) > 1 else 0
-    )
+    leaks = here.remembered("leaks", (plan.recipe.of_rows(), audit), count) if len(plan.splits) > 1 else 0
     if not leaks:
         return
-    problem = f"This split leaks: {counted(leaks, 'image')} have a{' near' if here.audit else 'n identical'} copy in another split."
-    if (audit := here.audit) and plan.recipe.split:
+    problem = (
+        f"This split leaks: {leaks:,} images have {'a' if audit else 'an identical'} copy in another split."
+    )
+    decided = plan.recipe.decisions.together if plan.recipe.decisions else ()
+    if audit and plan.recipe.split and not set(map(tuple, audit.groups())) <= set(decided):
         frame.say("warning", problem)
-        st.button(
-            "Keep near-duplicates together",
-            on_click=guarded(lambda: review.decide("Keep near-duplicates together", together=audit.groups())),
-        )
+        title = "Keep near-duplicates together"
+        st.button(title, on_click=guarded(lambda: review.decide(title, together=audit.groups())))
     else:
         frame.say("warning", f"{problem} Drop the copies on the Audit page, or deal new splits.")
 

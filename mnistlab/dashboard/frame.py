@@ -77,7 +77,8 @@ def small_print(lines: Sequence[str]) -> None:
 
 
 def chart(figure: "Figure", **options: Any) -> Any:
-    return st.plotly_chart(figure, **{"config": {"displayModeBar": False}} | options)
+    options.setdefault("config", {"displayModeBar": False})
+    return st.plotly_chart(figure, **options)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The controls of the recipe: those for pixels on Preprocess, and those for rows on Export."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -222,9 +223,9 @@ def _shares(here: Workspace) -> None:
             st.number_input,
             f"{name.capitalize()} %",
             value,
-            lambda new, name=name: reshare(name, new),
+            partial(reshare, name),
             **percent,
-        )  # type: ignore[misc]
+        )
 
 
 def labels(here: Workspace) -> None:

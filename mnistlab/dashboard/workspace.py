@@ -121,7 +121,7 @@ class Workspace:
         """The last result under `name`, if its `key` was the same."""
         if name not in self._memory or self._memory[name][0] != key:
             self._memory[name] = key, compute()
-        return self._memory[name][1]  # type: ignore[no-any-return]
+        return self._memory[name][1]
 
     def publish(self) -> None:
         """Let the notebook's handle see the recipe."""
@@ -159,7 +159,7 @@ _lock = threading.Lock()
 
 
 def current() -> Workspace:
-    return st.session_state["workspace"]  # type: ignore[no-any-return]
+    return st.session_state["workspace"]
 
 
 def enter() -> Workspace:

@@ -9,6 +9,7 @@ A writable format's module has:
 
 import hashlib
 import io
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,9 +17,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
+from isal import isal_zlib
+
 from mnistlab.samples import Samples
 
 _HASH_ASIDE_FROM = 2**18
+
+# The same function, five times faster than zlib's, which would take a quarter of an NPZ export's time.
+vars(zipfile)["crc32"] = isal_zlib.crc32
 
 
 @dataclass(frozen=True)

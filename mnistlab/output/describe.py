@@ -75,7 +75,8 @@ def readme(plan: Plan, job: Job) -> str:
         f"Exported by mnistlab as `{job.format}`. Each sample is {dimensions(plan.shape)} {plan.dtype}, "
         f"with values from {low:.6g} to {high:.6g}.",
         "\n".join(
-            f"- {markdown_text(name)}: {len(samples):,} images, with {'no labels' if samples.labels is None else labels}"
+            f"- {markdown_text(name)}: {len(samples):,} images, "
+            f"with {'no labels' if samples.labels is None else labels}"
             for name, samples in job.splits.items()
         ),
         *(markdown_text(note) for note in plan.notes),
@@ -84,7 +85,8 @@ def readme(plan: Plan, job: Job) -> str:
         "## Source\n\n"
         + "\n".join(f"- {title}: {markdown_text(fact)}" for title, fact in facts.items() if fact),
         "## Check or rebuild it\n\n`index.csv` gives each sample's row in the source. `manifest.json` has the recipe "
-        "and the checksums.\n\n```sh\nmnistlab verify .\nmnistlab export SOURCE --recipe manifest.json --out ../again\n```",
+        "and the checksums.\n\n```sh\nmnistlab verify .\n"
+        "mnistlab export SOURCE --recipe manifest.json --out ../again\n```",
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 

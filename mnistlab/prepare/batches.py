@@ -6,7 +6,7 @@ from mnistlab import parallel
 from mnistlab.errors import SettingError
 from mnistlab.images import Array, chunk_length
 from mnistlab.prepare import checks
-from mnistlab.prepare.dealing import random_keys
+from mnistlab.prepare.dealing import order_of, random_keys
 from mnistlab.samples import Samples
 
 Batch = tuple[Array, Array | None]
@@ -45,7 +45,7 @@ class Batches:
         samples = self._samples
         if self._order:
             seed, epochs = self._order
-            samples = samples[random_keys(len(samples), seed, _SHUFFLE, next(epochs)).argsort()]
+            samples = samples[order_of(random_keys(len(samples), seed, _SHUFFLE, next(epochs)))]
         batches_at_once = max(1, 4 * chunk_length(samples.shape[1:]) // self._size)
         for part, x in samples[: self._count].stream(batches_at_once * self._size):
             y = part.y()

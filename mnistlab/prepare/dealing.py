@@ -14,13 +14,25 @@ from mnistlab.images import Array, Rows
 Keys = NDArray[np.uint64]
 Shares = NDArray[np.float64]
 
+_POSITION_BITS = np.uint64(2**28 - 1)
+
 
 def random_keys(count: int, *seeds: int) -> Keys:
     """NumPy promises that PCG64's raw stream never changes, which it does not for `permutation`."""
     return np.random.PCG64(list(seeds)).random_raw(count)
 
 
-def whole_counts(total: int, shares: Shares) -> Rows:
+def order_of(keys: Keys) -> Rows:
+    """Positions by rising key, overwriting `keys`. With the position in each key's low bits, a plain sort
+    does it, six times faster than `argsort`."""
+    keys &= ~_POSITION_BITS
+    keys |= np.arange(len(keys), dtype=np.uint32)
+    keys.sort()
+    keys &= _POSITION_BITS
+    return keys.view(np.int64)
+
+
+def whole_counts(total: int, shares: Array) -> Rows:
     """Counts that sum to `total`, by largest remainder."""
     ideal = np.round(total * shares / shares.sum(), 9)
     counts = np.floor(ideal).astype(np.int64)
@@ -52,7 +64,7 @@ def deal(classes: Array, units: Rows | None, shares: Shares, home: int, fewest: 
     alone = np.ones(len(classes), bool) if units is None else units < 0
     members = np.flatnonzero(~alone)
     groups = _groups(classes[members], members[:0] if units is None else units[members])
-    unit_counts = np.bincount(classes[alone], minlength=len(sizes))
+    unit_counts = sizes - np.bincount(classes[members], minlength=len(sizes))
     for group in groups.values():
         unit_counts[list(group)] += 1
     small = (unit_counts < fewest) & (sizes > 0)
@@ -68,7 +80,7 @@ def deal(classes: Array, units: Rows | None, shares: Shares, home: int, fewest: 
         result[members] = [split_of_unit[unit] for unit in units[members].tolist()]
     turns = np.repeat(np.tile(np.arange(len(shares), dtype=np.int16), len(sizes)), (cells - placed).ravel())
     order = by_class(classes)
-    result[order[alone[order]]] = turns
+    result[order if units is None else order[alone[order]]] = turns
     return result, np.flatnonzero(small)
 
 
@@ -115,7 +127,7 @@ def _round_cells(ideal: Shares, placed: Rows, sizes: Rows, totals: Rows, small: 
         cells[short, (ideal - cells)[short].argmax(axis=1)] += 1
         cells[over, np.where(cells > least, cells - ideal, -np.inf)[over].argmax(axis=1)] -= 1
 
-    def best_move(giver: int, taker: int) -> int | None:
+    def best_move(giver: np.intp, taker: np.intp) -> int | None:
         """The class that gains most by moving one sample, and stays within one of its share."""
         extra, missing = cells[:, giver] - ideal[:, giver], ideal[:, taker] - cells[:, taker]
         allowed = (cells[:, giver] > least[:, giver]) & (extra >= 0) & (missing >= 0) & ~small

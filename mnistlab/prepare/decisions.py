@@ -107,6 +107,8 @@ class Decisions:
         """The label of every row of the source, with the corrections made."""
         if dataset.whole.labels is None:
             return None
-        labels = np.array(dataset.whole.labels)
-        labels[list(self.relabel)] = list(self.relabel.values())
+        labels = np.asarray(dataset.whole.labels)
+        if self.relabel:
+            labels = labels.copy()
+            labels[list(self.relabel)] = list(self.relabel.values())
         return labels

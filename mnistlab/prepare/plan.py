@@ -13,6 +13,7 @@ from mnistlab.errors import SettingError
 from mnistlab.images import Array, Rows
 from mnistlab.prepare.batches import Batches, oriented
 from mnistlab.prepare.decisions import Decisions
+from mnistlab.prepare.linking import equal_pairs
 from mnistlab.prepare.recipe import Recipe
 from mnistlab.prepare.splits import Splitter
 from mnistlab.prepare.transforms import Pipeline
@@ -128,20 +129,24 @@ class Plan:
             name: count_labels(one.labels) for name, one in self._samples.items() if one.labels is not None
         }
 
-    def leaks(self, groups: ArrayLike | None = None) -> Rows:
+    def leaks(self, copies: ArrayLike = ()) -> Rows:
         """Rows that have an identical image in another split.
 
-        `groups`, a number for each row of the source and -1 for none, says which images count as copies instead.
+        `copies`, pairs of row numbers such as `audit.pairs("near_duplicates")`, count as identical too.
         """
-        rows = np.concatenate(list(self.rows.values()))
-        owners = np.repeat(
-            np.arange(len(self.rows), dtype=np.int16), [len(part) for part in self.rows.values()]
-        )
-        keys = (self.dataset.whole.hashes if groups is None else np.asarray(groups))[rows]
-        order = keys.argsort()
-        keys, owners = keys[order], owners[order]
-        crossing = keys[1:][(keys[1:] == keys[:-1]) & (owners[1:] != owners[:-1])]
-        return np.sort(rows[order[np.isin(keys, crossing[crossing >= 0])]])
+        whole = self.dataset.whole
+        owners = np.full(len(whole), -1, np.int16)
+        for index, rows in enumerate(self.rows.values()):
+            owners[rows] = index
+        kept = np.flatnonzero(owners >= 0)
+        hashes = whole.hashes[kept]
+
+        def crossing(pairs: Rows) -> Rows:
+            one, other = owners[pairs]
+            return pairs[:, (one != other) & (one >= 0) & (other >= 0)].ravel()
+
+        identical = kept[np.isin(hashes, whole.hashes[crossing(kept[equal_pairs(hashes)])])]
+        return np.union1d(identical, crossing(np.asarray(copies, np.int64).reshape(-1, 2).T))
 
     def samples(self, split: str) -> Samples:
         if split not in self._samples:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mnistlab import parallel
 from mnistlab.errors import SettingError, disk_errors
 from mnistlab.prepare import checks
 from mnistlab.prepare.decisions import Decisions
@@ -158,11 +159,12 @@ class Recipe:
         cleared = {rival: None for name, rival in rivals.items() if changes.get(name)}
         return Recipe(**vars(self) | cleared | changes)
 
-    def plan(self, dataset: "Dataset") -> "Plan":
-        """Apply the recipe: choose each split's rows and fit the statistics. No image is transformed yet."""
+    def plan(self, dataset: "Dataset", *, client: Any = None) -> "Plan":
+        """Choose each split's rows and fit the statistics, on a Dask `client` if one is given."""
         from mnistlab.prepare.plan import Plan
 
-        return Plan(dataset, self)
+        with parallel.on_cluster(client):
+            return Plan(dataset, self)
 
     def settings(self) -> dict[str, Any]:
         """The settings that differ from the defaults, in their shortest form."""

@@ -5,7 +5,7 @@ import numpy as np
 from mnistlab.dataset import Dataset, count_labels
 from mnistlab.errors import SettingError
 from mnistlab.images import Array, Rows
-from mnistlab.prepare import dealing
+from mnistlab.prepare import dealing, linking
 from mnistlab.prepare.recipe import Recipe
 from mnistlab.wording import counted, listing
 
@@ -74,7 +74,7 @@ class Splitter:
         cell = self._classes(rows)[0].astype(np.int64) * len(splits) + owner
         counts = np.bincount(cell, minlength=(cell.max() // len(splits) + 1) * len(splits))
         quotas = [dealing.whole_counts(min(cap, one.sum()), one) for one in counts.reshape(-1, len(splits))]
-        order = self._keys(rows, _CAP).argsort()
+        order = dealing.order_of(self._keys(rows, _CAP))
         order = order[dealing.by_class(cell[order])]
         rank = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
         kept = np.zeros(len(rows), bool)
@@ -91,8 +91,10 @@ class Splitter:
         home = list(shares).index(
             "train" if "train" in shares else max(shares, key=lambda name: shares[name])
         )
-        rows = rows[self._keys(rows, _ORDER).argsort()]
         dealt = self._dealt(rows, list(shares.values()), home, len(shares), _SPLIT)
+        # Dealing gives each class's last rows to the last split, so the output needs an order of its own.
+        order = dealing.order_of(self._keys(rows, _ORDER))
+        rows, dealt = rows[order], dealt[order]
         return self._checked({name: rows[dealt == index] for index, name in enumerate(shares)}, shares)
 
     def _carved(self, splits: dict[str, Rows]) -> dict[str, Rows]:
@@ -120,16 +122,16 @@ class Splitter:
 
     def _dealt(self, rows: Rows, shares: list[float], home: int, fewest: int, purpose: int) -> Array:
         """The index of each row's split."""
-        keys = self._keys(rows, purpose)
+        units = self._units(rows)
         if self._recipe.method == "bernoulli":
-            return dealing.draw(keys, self._units(rows), np.array(shares))
-        order = keys.argsort()
-        del keys
-        classes, labels = self._classes(rows[order])
+            return dealing.draw(self._keys(rows, purpose), units, np.array(shares))
+        classes, labels = self._classes(rows)
         if self._recipe.method == "random" or len(labels) == 1:
-            classes, fewest = np.zeros_like(classes), 0
+            classes, fewest = np.zeros(len(rows), np.uint8), 0
+        order = dealing.order_of(self._keys(rows, purpose))
+        units = None if units is None else units[order]
         dealt = np.empty(len(rows), np.int16)
-        dealt[order], small = dealing.deal(classes, self._units(rows[order]), np.array(shares), home, fewest)
+        dealt[order], small = dealing.deal(classes[order], units, np.array(shares), home, fewest)
         if len(small):
             names = listing(self._whole.class_names.get(label, label) for label in labels[small].tolist())
             self.notes.append(f"Too small to share, so kept whole for training: class {names}.")
@@ -152,52 +154,17 @@ class Splitter:
             self.notes.append(f"Sizes differ from the shares, to keep groups and classes whole: {sizes}.")
         return splits
 
-    def _units(self, rows: Rows) -> Rows | None:
+    def _units(self, rows: Rows) -> Array | None:
         """A number shared by rows that must stay in one split, and -1 for the rest."""
-        links = [_equal_pairs(self._whole.hashes[rows])]
-        if copies := links[0].shape[1]:
-            self.notes.append(f"Identical images stay in one split ({counted(copies, 'copy', 'copies')}).")
+        links = [linking.equal_pairs(self._whole.hashes[rows])]
+        if links[0].size:
+            self.notes.append("Identical images stay together in one split.")
         if column := self._recipe.group_by:
             if column not in self._whole.columns:
-                raise SettingError(
-                    f"There is no column {column!r} to group by. The columns are: {listing(self._whole.columns) or 'none'}."
-                )
-            links.append(_equal_pairs(self._whole.columns[column][rows]))
+                known = listing(self._whole.columns) or "none"
+                raise SettingError(f"There is no column {column!r} to group by. The columns are: {known}.")
+            links.append(linking.equal_pairs(self._whole.columns[column][rows]))
         if self._recipe.decisions and self._recipe.decisions.together:
-            position = np.full(len(self._whole), -1)
-            position[rows] = np.arange(len(rows))
-            groups = (
-                [place for place in position[list(group)] if place >= 0]
-                for group in self._recipe.decisions.together
-            )
-            links.append(
-                np.array([(group[0], other) for group in groups for other in group[1:]], np.int64)
-                .reshape(-1, 2)
-                .T
-            )
+            links.append(linking.group_pairs(self._recipe.decisions.together, rows, len(self._whole)))
         pairs = np.concatenate(links, axis=1)
-        return _connected(len(rows), pairs) if pairs.size else None
-
-
-def _equal_pairs(values: Array) -> Rows:
-    """Pairs of positions that link all equal values."""
-    ranked = np.sort(values)
-    if not (ranked[1:] == ranked[:-1]).any():
-        return np.empty((2, 0), np.int64)
-    order = values.argsort()
-    repeats = np.flatnonzero(ranked[1:] == ranked[:-1])
-    return np.stack([order[repeats], order[repeats + 1]])
-
-
-def _connected(count: int, pairs: Rows) -> Rows:
-    """The lowest position linked to each position, or -1 if none is. (Importing SciPy for this costs more.)"""
-    linked, ends = np.unique(pairs, return_inverse=True)
-    root = np.arange(len(linked))
-    while (root[ends[0]] != root[ends[1]]).any():
-        roots = root[ends]
-        np.minimum.at(root, roots.max(axis=0), roots.min(axis=0))
-        while (root != root[root]).any():
-            root = root[root]
-    units = np.full(count, -1)
-    units[linked] = linked[root]
-    return units
+        return linking.connected(len(rows), pairs) if pairs.size else None

@@ -131,6 +131,7 @@ class Pipeline:
     def _scaled(self, images: Array, out: Array) -> Array:
         """The steps of `(x - low) / span * width + bottom`, in that order, so it equals the formula exactly."""
         low, high = self._shaped_range
+        steps: list[tuple[np.ufunc, Any]]
         if self._recipe.scale:
             bottom, top = self._recipe.scale
             steps = [
@@ -190,7 +191,7 @@ def _combined(chunks: Iterable[Array]) -> tuple[Array, Array]:
 
 def _grey(images: Array) -> Array:
     wide = np.uint32 if images.dtype == np.uint8 else np.float64
-    total = sum(images[..., channel].astype(wide) * weight for channel, weight in enumerate(_LUMA))
+    total: Any = sum(images[..., channel].astype(wide) * weight for channel, weight in enumerate(_LUMA))
     return np.asarray(total / 65536 if images.dtype.kind == "f" else (total + 32768) // 65536).astype(
         images.dtype
     )

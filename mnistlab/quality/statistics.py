@@ -33,7 +33,9 @@ def balance(counts: Mapping[str, Mapping[int, int]], names: Mapping[int, str]) -
         f"the largest ({names[most]}, {counted(totals[most], 'image')}) is {ratio:,.1f} times "
         f"the smallest ({names[least]}, {totals[least]:,})"
     )
-    sentences = [f"The classes are {word}: {detail if ratio > 1 else 'each has ' + counted(totals[most], 'image')}."]
+    sentences = [
+        f"The classes are {word}: {detail if ratio > 1 else 'each has ' + counted(totals[most], 'image')}."
+    ]
     for split, present in counts.items():
         if missing := [names[label] for label in labels if label not in present]:
             sentences.append(f"Missing from {split}: {listing(missing)}.")
@@ -80,11 +82,15 @@ def pixel_statistics(dataset: Dataset, classes: Sequence[int] = ()) -> PixelStat
 
 def brightness(dataset: Dataset) -> Array:
     """The mean of each image."""
-    means = dataset.images.scan(lambda chunk: chunk.reshape(len(chunk), -1).mean(1, np.float32), "Measuring brightness")
+    means = dataset.images.scan(
+        lambda chunk: chunk.reshape(len(chunk), -1).mean(1, np.float32), "Measuring brightness"
+    )
     return np.concatenate([np.empty(0, np.float32), *means])
 
 
-def _measure(span: ValueRange, bins: int, is_bytes: bool, images: Array, groups: Array) -> tuple[dict[int, Array], Array]:
+def _measure(
+    span: ValueRange, bins: int, is_bytes: bool, images: Array, groups: Array
+) -> tuple[dict[int, Array], Array]:
     """For each group the count, sum and sum of squares of every pixel; and the histogram."""
     found = {}
     for group in np.unique(groups[groups >= 0]).tolist():
@@ -98,7 +104,7 @@ def _measure(span: ValueRange, bins: int, is_bytes: bool, images: Array, groups:
             sums = [known.sum(0), part.sum(0), np.einsum("i...,i...->...", part, part)]
         found[group] = np.array(np.broadcast_arrays(*sums), np.float64)
     if not is_bytes:
-        return found, np.histogram(np.clip(images, *np.float64(span)), bins, span)[0]
+        return found, np.histogram(np.clip(images, *np.array(span, np.float64)), bins, span)[0]
     from PIL import Image  # It counts bytes several times faster than np.bincount.
 
     counts = np.array(Image.fromarray(images.reshape(len(images), -1)).histogram())

@@ -125,7 +125,8 @@ def count_table(counts: Mapping[str, Mapping[int, int]], names: Mapping[int, str
         cells = (f"{count / totals[name]:.1%}" if shares else f"{count:,}" for name, count in found.items())
         lines.append([_class_title(label, names), *cells])
     lines.append(["<b>all</b>", *(f"<b>{total:,}</b>" for total in totals.values())])
-    return f'<div class="counts" style="max-height:390px;overflow:auto">{_table(lines, len(counts), "width:100%;line-height:1.7")}</div>'
+    table = _table(lines, len(counts), "width:100%;line-height:1.7")
+    return f'<div class="counts" style="max-height:390px;overflow:auto">{table}</div>'
 
 
 def class_averages(found: "PixelStatistics", names: Iterable[str], value_range: ValueRange) -> str:
