@@ -7,6 +7,7 @@ from mnistlab.errors import SourceError
 from mnistlab.formats.file import File
 
 _BLOCK = 2**20
+_USUAL_LINE = 2**13
 _LONGEST_LINE = 2**25
 _LINE_END = re.compile(rb"\r\n?|\n")
 
@@ -25,6 +26,9 @@ class Lines:
 
     def after(self, position: int) -> int:
         """Where the next line begins."""
+        near = self[position : position + _USUAL_LINE]
+        if (end := near.find(b"\n")) >= 0 and b"\r" not in near[: max(end - 1, 0)]:
+            return position + end + 1  # Many times quicker than the pattern.
         if found := _LINE_END.search(self.data, position, position + _LONGEST_LINE):
             return found.end()
         if self.end - position > _LONGEST_LINE:

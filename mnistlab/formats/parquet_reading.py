@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mnistlab import cache, progress
+from mnistlab import cache, parallel, progress
 from mnistlab.errors import HintNeeded
 from mnistlab.formats.column_names import is_bookkeeping, label_columns, label_question
 from mnistlab.formats.columns import Layout, find_layout
@@ -18,7 +18,7 @@ from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.picture_stack import skipped_note, store_pictures
 from mnistlab.formats.reading import NARROWEST_ROW
-from mnistlab.formats.shelving import NUMBER_FORMS, shelve
+from mnistlab.formats.shelving import NUMBER_FORMS, exactly, shelve
 from mnistlab.images import Array
 from mnistlab.wording import listing
 
@@ -99,11 +99,18 @@ class _Parquet:
         layout = find_layout(self._file.shown, self._names, sample, self._hints, usual)
         layout.extras = {c: name for c, name in layout.extras.items() if _is_scalar(self._schema.types[c])}
 
+        wanted = [self._names[column] for column in layout.pixels]
+
+        def pixels_of(batch: Any) -> tuple[Array, None]:
+            values = np.array(
+                [self._checked(column, "pixel value") for column in batch.select(wanted).columns]
+            )
+            small = exactly(np.uint8, values)  # Before transposing, which is far quicker for bytes.
+            progress.advance(len(batch))
+            return np.ascontiguousarray((values if small is None else small).T), None
+
         def chunks() -> Iterator[tuple[Array, None]]:
-            wanted = [self._names[column] for column in layout.pixels]
-            for batch in self._source.iter_batches(length, columns=wanted):
-                progress.advance(len(batch))
-                yield np.array([self._checked(batch[name], "pixel value") for name in wanted]).T, None
+            return parallel.threaded(pixels_of, self._source.iter_batches(length, columns=wanted))
 
         shelve(self._shelf, "pixels", chunks, _FORMS)
         return layout, slice(None)

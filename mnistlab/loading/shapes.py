@@ -102,8 +102,10 @@ def _check_resemblance(name: str, images: Array, reading: Reading) -> None:
 
 def _some(images: Array) -> Array:
     count = max(_FEWEST_TO_JUDGE, _SAMPLED_VALUES // math.prod(images.shape[1:]))
+    some = images[:: max(1, len(images) // count)]
     with np.errstate(invalid="ignore"):
-        return np.nan_to_num(images[:: max(1, len(images) // count)].astype(np.float64)).clip(-1e30, 1e30)
+        values = some.astype(np.float64)
+    return np.nan_to_num(values).clip(-1e30, 1e30) if some.dtype.kind == "f" else values
 
 
 def _roughness(images: Array) -> float:
