@@ -8,13 +8,12 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from browser import Tab, chromium
 from harness import FASHION, Result, empty_cache
 
 from mnistlab.dashboard.launch import free_port, is_listening
 
 ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT / "tests"))
-from browser import Tab, chromium  # noqa: E402
 
 EMPTY_APP = """
 import streamlit as st

@@ -7,7 +7,8 @@ import sys
 from urllib.request import urlopen
 
 import psutil
-from bench_dashboard import chromium, filtering, launched
+from bench_dashboard import filtering, launched
+from browser import chromium
 from harness import Result, empty_cache, process, seconds, shifted_copies
 
 import mnistlab

@@ -32,6 +32,7 @@ def line(result: Result) -> str:
 
 
 def run_one(name: str) -> None:
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))  # For the browser's driver.
     with TemporaryDirectory(prefix="mnistlab-bench-") as scratch:
         os.environ.update(MNISTLAB_CACHE=f"{scratch}/cache", MNISTLAB_DATA=f"{scratch}/decisions")
         for result in import_module(f"bench_{name}").run(Path(scratch)):

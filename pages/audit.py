@@ -69,7 +69,7 @@ if finding == "confusion":
 else:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         pairs = (
-            " Each pair is shown with its difference."
+            " Beside each pair is its difference, brightened."
             if finding in cards.PAIRED_FINDINGS and audit.counts[finding]
             else ""
         )

@@ -17,7 +17,7 @@ left, right = st.columns([4, 7], gap="medium")
 
 with left:
     files = st.file_uploader(
-        "Drop your files: IDX, NPZ, CSV, Parquet, MATLAB, HDF5, pictures, or a ZIP of a folder",
+        "Drop your files (IDX, NPZ, CSV, Parquet…) or a ZIP of a folder",
         accept_multiple_files=True,
         key=f"{here.version}-upload",
     )

@@ -21,7 +21,7 @@ CELLS = [
     "import mnistlab\nds = mnistlab.load('sample')\nbrowser = ds.browse()\nbrowser",
     "print('chosen', browser.rows.tolist(), browser.selection.labels.tolist())",
     "lab = mnistlab.explore(mnistlab.from_arrays(ds.images[::10], ds.labels[::10]))",
-    "print('recipe', lab.recipe.pad, lab.url)",
+    "print('recipe', lab.recipe.pad)",
 ]
 
 
@@ -123,7 +123,5 @@ def test_in_real_jupyterlab(tmp_path, with_proxy):
         assert mnistlab.load(done).images.shape == (500, 34, 34)
         run(3)
         expect(page.get_by_text("recipe (3, 3)")).to_be_visible()
-        if os.environ.get("SHOT"):
-            page.screenshot(path="/tmp/shots/lab.png")
         zipfile.ZipFile(done).extract("dataset.npz", tmp_path)
         assert "Opened" in tab.go("Open").upload(tmp_path / "dataset.npz").text

@@ -13,8 +13,11 @@ from mnistlab.formats.hints import Hints
 from mnistlab.loading.load import load_named, load_within
 from mnistlab.prepare.recipe import PHOTO_WORKING_SIZE
 
-_COMMON_HINTS = ("shape", "value_range", "label_column", "transpose")
-_HINTS_BY_FORMAT = {"pictures": ("size",), "tfdata": ("shard_order",), "minibatches": ("pattern",)}
+_HINTS_BY_FORMAT = {
+    "pictures": ("size",),
+    "tfdata": ("shape", "shard_order"),
+    "minibatches": ("shape", "pattern"),
+}
 
 
 def try_to_open(here: Workspace, attempt: Attempt) -> None:
@@ -55,8 +58,7 @@ def corrections(here: Workspace) -> None:
     if not info.source or info.format == "export":
         return
     understood = {"shape": dataset.image_shape, "value_range": dataset.value_range, **info.understood}
-    names = [*_COMMON_HINTS, *_HINTS_BY_FORMAT.get(info.format, ()), *info.understood]
-    names += ["channels"] if len(dataset.image_shape) == 3 else []
+    names = ["transpose", "value_range", *_HINTS_BY_FORMAT.get(info.format, ("shape",)), *info.understood]
     _hints_form(here, Attempt(info.source, info.hints, here.upload), names, understood, "Read again")
 
 

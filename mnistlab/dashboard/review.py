@@ -32,7 +32,9 @@ def decisions_bar() -> None:
         decisions = journal.decisions()
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.markdown(
-                f"**Saved decisions:** {decisions.summary if decisions else 'no changes'}.", width="stretch"
+                f"**Saved decisions:** {decisions.summary if decisions else 'no changes'}. "
+                "They apply to exports; the findings here describe the source.",
+                width="stretch",
             )
             last = steps[-1]
             st.button(

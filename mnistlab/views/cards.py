@@ -95,14 +95,16 @@ def gallery(audit: "Audit", finding: str, start: int, count: int) -> str:
             one, other = whole.images[pair].astype(np.float64)
             is_identical = np.array_equal(one, other, equal_nan=True)
             pictures = strip(
-                np.stack([one, other, low + np.abs(one - other)]),
+                np.stack([one, other, low + 4 * np.abs(one - other)]),
                 (low, high),
                 84,
                 "Two copies and their difference",
             )
             figures.append(
                 figure(
-                    pictures, *map(caption, pair), "identical" if is_identical else f"{similarity:.1%} alike"
+                    pictures,
+                    *map(caption, pair),
+                    "identical" if is_identical else f"{min(similarity, 0.999):.1%} alike",
                 )
             )
     else:

@@ -60,9 +60,15 @@ def pixel_histogram(source: Dataset | PixelStatistics) -> go.Figure:
         marker={"color": ACCENT, "line_width": 0},
         hovertemplate="%{x}: %{y:,}<extra></extra>",
     )
-    return _figure(
-        [bars], xaxis_title="Pixel value", yaxis={"title": "Pixels", "type": "log", "dtick": 1}, bargap=0
-    )
+    few = len(found.values) < 20
+    x_axis = {"title": "Pixel value", "dtick": 1 if few else None}
+    y_axis = {
+        "title": "Pixels",
+        "type": "log",
+        "range": [0, np.log10(found.counts.max() + 1) + 0.2],
+        "nticks": 5,
+    }
+    return _figure([bars], xaxis=x_axis, yaxis=y_axis, bargap=0.2 if few else 0)
 
 
 def comparison(plan: Plan, row: int) -> go.Figure:

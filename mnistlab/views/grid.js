@@ -67,12 +67,17 @@ function atlas({ values, rows, height, width, channels, range: [low, high] }) {
   return canvas;
 }
 
+// Until the user zooms: hundreds at once, but larger on a large screen, for large images or for a few.
+function usualZoom({ width, height, totals: { filtered } }) {
+  const forScreen = innerWidth > 1600 ? 2 : devicePixelRatio > 1 ? 1 : 0;
+  return Math.max(forScreen, filtered <= 40 ? 3 : filtered <= 200 || Math.max(width, height) > 48 ? 2 : 0);
+}
+
 class Grid {
   constructor(parent) {
     this.root = parent.appendChild(make("div", { className: "mnistlab-grid", innerHTML: LAYOUT }));
     for (const part of this.root.querySelectorAll("[data-part]")) this[part.dataset.part] = part;
     Object.assign(this, { sender: String(Math.random()), sent: 0, pending: [], cursor: 0, anchor: 0 });
-    this.zoom.value = sessionStorage.getItem("mnistlab-zoom") ?? (innerWidth > 1600 ? 2 : devicePixelRatio > 1 ? 1 : 0);
     this.zoom.oninput = () => (sessionStorage.setItem("mnistlab-zoom", this.zoom.value), this.draw(true));
     this.previous.onclick = () => this.emit({ type: "page", by: -1 });
     this.next.onclick = () => this.emit({ type: "page", by: 1 });
@@ -100,6 +105,7 @@ class Grid {
     if (page.seen[0] === this.sender) this.pending = this.pending.filter((event) => event.number > page.seen[1]);
     const hasMoved = !isSamePage || (!this.pending.length && page.rows[this.cursor] !== page.focus);
     if (hasMoved) this.cursor = this.anchor = Math.max(0, page.rows.indexOf(page.focus));
+    this.zoom.value = sessionStorage.getItem("mnistlab-zoom") ?? usualZoom(page);
     this.root.style.setProperty("--height", page.frame);
     this.controls();
     this.refresh(hasMoved);

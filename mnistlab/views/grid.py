@@ -32,7 +32,7 @@ class Grid:
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
-        self.page_length = max(4, min(_PAGE_IMAGES, _PAGE_VALUES // math.prod(dataset.image_shape)))
+        self.page_length = max(30, min(_PAGE_IMAGES, _PAGE_VALUES // math.prod(dataset.image_shape)))
         self.selected = np.zeros(len(dataset.whole), bool)
         """By row number."""
         self._seen = ("", 0)

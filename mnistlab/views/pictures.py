@@ -44,7 +44,7 @@ def strip(images: Array, value_range: ValueRange, height: int = 56, alt: str = "
         sheet.paste(Image.fromarray(image), (index * step, 0))
     content = io.BytesIO()
     sheet.save(content, "png", compress_level=3)
-    width = round(sheet.width * min(1, 1.3 * height / (max(tall, wide) * zoom)))
+    width = round(sheet.width * min(1, height / max(tall, wide)) if zoom == 1 else sheet.width)
     source = f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
     return f'<img src="{source}" width="{width}" alt="{escape(alt)}" style="image-rendering:pixelated;max-width:100%">'
 
