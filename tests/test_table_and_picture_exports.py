@@ -7,6 +7,8 @@ from making import assert_holds, some_digits, some_photos
 import mnistlab
 from mnistlab import Recipe
 from mnistlab.formats import parquet, pictures, registry
+from mnistlab.formats.hints import Hints
+from mnistlab.loading.walk import files_in
 from mnistlab.output.export import prepare_job
 
 TITLES = ["../x", "=1+1", "![](x)", "same", "same", *"fghijkl"]
@@ -57,6 +59,16 @@ def test_text_snippets(kind, settings, dataset, tmp_path, monkeypatch):
         x, y = plan.arrays(split)
         np.testing.assert_array_equal(found[f"x_{split}"], x, strict=True)
         np.testing.assert_array_equal(found.get(f"y_{split}"), y, strict=True)
+
+
+@pytest.mark.parametrize("kind", ["csv", "amat"])
+@pytest.mark.parametrize("dtype", ["float16", "float64", "int64"])
+def test_text_is_read_in_the_type_that_a_manifest_gives(kind, dtype, tmp_path):
+    images, labels = some_digits(5)
+    mnistlab.export(Recipe().plan(mnistlab.from_arrays(images.astype(dtype), labels)), tmp_path / "o", kind)
+    files = files_in([tmp_path / f"o/train.{kind}"])
+    [part] = registry.writer(kind).load().read(files, Hints(), dtype).parts
+    np.testing.assert_array_equal(part.images, images.reshape(5, -1).astype(dtype), strict=True)
 
 
 def test_csv_has_kaggles_layout(tmp_path):

@@ -14,11 +14,12 @@ from mnistlab.formats.text_table import write_rows
 from mnistlab.formats.writing import Job, Task
 
 
-def read(files: list[File], hints: Hints) -> Reading:
+def read(files: list[File], hints: Hints, dtype: str | None = None) -> Reading:
+    """Text has no type, so a manifest may give the `dtype` that the pixels had."""
     reading = Reading()
     for file in files:
         settled = Hints(shape=hints.shape, label_column=hints.label_column or _label_column(file, hints))
-        add_table(reading, file.name, *decode(file, settled, "", may_have_header=False))
+        add_table(reading, file.name, *decode(file, settled, "", may_have_header=False, dtype=dtype))
     check_label_hint(reading, hints)
     return reading
 

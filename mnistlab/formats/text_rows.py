@@ -1,6 +1,7 @@
 """Decodes a text table of pixels into the cache."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
@@ -15,7 +16,7 @@ from mnistlab.formats.hints import Hints
 from mnistlab.formats.label_lists import refuse_stray_text
 from mnistlab.formats.lines import as_text
 from mnistlab.formats.numerals import parse_rows, single_digits
-from mnistlab.formats.shelving import shelve
+from mnistlab.formats.shelving import NUMBER_FORMS, Form, exactly, shelve
 from mnistlab.images import Array
 
 _SAMPLED_ROWS = 128
@@ -24,8 +25,11 @@ _LONGEST_CELL = 1000
 _TOTALS = ("total", "totals", "sum", "grand total")
 
 
-def decode(file: File, hints: Hints, usual: str, may_have_header: bool) -> tuple[dict[str, Array], Layout]:
+def decode(
+    file: File, hints: Hints, usual: str, may_have_header: bool, dtype: str | None
+) -> tuple[dict[str, Array], Layout]:
     """The arrays that `columns.add_table` takes, and what each column turned out to be."""
+    forms = [partial(exactly, dtype), *NUMBER_FORMS] if dtype else NUMBER_FORMS
 
     def build(shelf: cache.Shelf) -> object:
         table = Delimited(file)
@@ -38,7 +42,7 @@ def decode(file: File, hints: Hints, usual: str, may_have_header: bool) -> tuple
                 f"The header of {file.basename} names only {len(table.header):,} of its {table.width:,} "
                 "columns, so the values decided what each is."
             )
-        _Rows(table, layout).store(shelf, doubt_labels=not hints.label_column)
+        _Rows(table, layout).store(shelf, forms, doubt_labels=not hints.label_column)
         return asdict(layout)
 
     key = [
@@ -50,7 +54,7 @@ def decode(file: File, hints: Hints, usual: str, may_have_header: bool) -> tuple
         usual,
         may_have_header,
     ]
-    arrays, facts = cache.entry(key, build)
+    arrays, facts = cache.entry([*key, dtype], build)
     return arrays, Layout(**facts)
 
 
@@ -107,11 +111,11 @@ class _Rows:
         self._before, self._after = min(layout.pixels), table.width - 1 - max(layout.pixels)
         self._is_one_run = layout.pixels == list(range(self._before, table.width - self._after))
 
-    def store(self, shelf: cache.Shelf, doubt_labels: bool) -> None:
+    def store(self, shelf: cache.Shelf, forms: Sequence[Form], doubt_labels: bool) -> None:
         lines, layout = self._table.lines, self._layout
         with progress.step(f"Reading {lines.file.basename}", lines.end):
             blocks = partial(parallel.threaded, self._parse, lines.blocks(self._table.start))
-            others = np.concatenate(shelve(shelf, "pixels", blocks))
+            others = np.concatenate(shelve(shelf, "pixels", blocks, forms))
         for column in layout.extras:
             shelf.append(str(column), typed(others[:, self._others.index(column)]))
         if layout.labels:

@@ -22,7 +22,8 @@ from mnistlab.samples import Samples
 _MOST_LABEL_COLUMNS = 200
 
 
-def read(files: list[File], hints: Hints) -> Reading:
+def read(files: list[File], hints: Hints, dtype: str | None = None) -> Reading:
+    """Text has no type, so a manifest may give the `dtype` that the pixels had."""
     reading = Reading()
     lists = [file for file in files if len(files) > 1 and _holds_only_labels(file, hints)]
     tables = [file for file in files if file not in lists]
@@ -30,7 +31,7 @@ def read(files: list[File], hints: Hints) -> Reading:
     # The largest file says most about where the label is.
     for file in sorted(tables, key=lambda file: -len(file.content())):
         usual = reading.understood.get("label_column", "")
-        add_table(reading, file.name, *decode(file, of_tables, usual, may_have_header=True))
+        add_table(reading, file.name, *decode(file, of_tables, usual, may_have_header=True, dtype=dtype))
     check_label_hint(reading, of_tables)
     reading.parts.sort(key=lambda part: names.natural_order(part.name))
     if lists and hints.label_column != "none":
