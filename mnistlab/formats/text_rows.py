@@ -29,7 +29,7 @@ def decode(
     file: File, hints: Hints, usual: str, may_have_header: bool, dtype: str | None
 ) -> tuple[dict[str, Array], Layout]:
     """The arrays that `columns.add_table` takes, and what each column turned out to be."""
-    forms = [partial(exactly, dtype), *NUMBER_FORMS] if dtype else NUMBER_FORMS
+    forms: Sequence[Form] = [partial(exactly, dtype), *NUMBER_FORMS] if dtype else NUMBER_FORMS
 
     def build(shelf: cache.Shelf) -> object:
         table = Delimited(file)
