@@ -87,9 +87,8 @@ def _parser() -> argparse.ArgumentParser:
         "--other-source", action="store_true", help="apply a manifest to data it was not made from"
     )
     for name, meaning in FORMAT_OPTIONS.items():
-        export.add_argument(
-            _flag(name), dest=f"option.{name}", type=parse_value, metavar="VALUE", help=meaning
-        )
+        kind = int if name == "batch_size" else str
+        export.add_argument(_flag(name), dest=f"option.{name}", type=kind, metavar="VALUE", help=meaning)
     _add_settings(export)
 
     verify = command("verify", "check an export against its manifest")
@@ -107,6 +106,8 @@ def _parser() -> argparse.ArgumentParser:
         "--fix", default="", metavar="FINDING,...", help="write their usual fixes to --recipe-out"
     )
     audit.add_argument("--recipe-out", metavar="FILE.json", help="a recipe for `mnistlab export --recipe`")
+
+    audit.add_argument("--force", action="store_true", help="replace a file that is not earlier findings")
 
     for remote in (info, export, audit):
         remote.add_argument("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")

@@ -1,7 +1,9 @@
 """The `mnistlab` command."""
 
+import io
 import json
 import os
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -14,17 +16,23 @@ from mnistlab import cache, parallel, progress
 from mnistlab.arguments import chosen, parse
 from mnistlab.dataset import Dataset
 from mnistlab.errors import HintNeeded, MnistlabError, SettingError, disk_errors
-from mnistlab.formats.manifest import MARKER, Manifest
+from mnistlab.formats.manifest import Manifest
 from mnistlab.formats.registry import writer
+from mnistlab.output.rebuild import difference, read_stored
 from mnistlab.output.verify import opened
 from mnistlab.prepare.recipe import PHOTO_WORKING_SIZE, Recipe
 from mnistlab.wording import byte_size, counted, listing
 
 FAILED, FOUND, INTERRUPTED = 1, 3, 130
 _CLASSES_SHOWN = 50
+_FINDINGS_START = re.compile(rb"row,split,label,duplicate_group,|<!doctype html>.*<title>Audit of ")
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # A class name may be outside the console's code page.
     try:
         arguments = parse(sys.argv[1:] if words is None else words)
         run = {
@@ -95,11 +103,9 @@ def _export(arguments: Namespace) -> None:
     if "pattern" in options and "pattern" not in format.options:
         hints["pattern"] = options.pop("pattern")
     dataset = _load_to_fit(arguments.source, hints, recipe)
-    if manifest and manifest.fingerprint != dataset.fingerprint and not arguments.other_source:
+    if manifest and not arguments.other_source and (reason := difference(manifest, dataset)):
         raise SettingError(
-            f"{arguments.recipe} was made from other data ({manifest.about['name']}, fingerprint "
-            f"{manifest.fingerprint[:12]}, not {dataset.fingerprint[:12]}), so the result would differ. "
-            "Give that source, or add --other-source."
+            f"{arguments.recipe} {reason}, so the result would differ. Give that source, or add --other-source."
         )
     plan = recipe.plan(dataset)
     done = mnistlab.export(plan, arguments.out, format.name, force=arguments.force, **options)
@@ -115,8 +121,7 @@ def _starting_point(arguments: Namespace) -> tuple[Recipe, Manifest | None]:
             return Recipe.from_json(json.dumps(earlier.manifest.recipe), str(path)), earlier.manifest
     with disk_errors(f"read {path}", "Check the path."):
         content = sys.stdin.buffer.read() if arguments.recipe == "-" else path.read_bytes()
-    is_manifest = f'"{MARKER}"'.encode() in content
-    return Recipe.from_json(content, str(path)), Manifest.parse(content, str(path)) if is_manifest else None
+    return read_stored(content, str(path))
 
 
 def _load_to_fit(source: list[str], hints: dict[str, Any], recipe: Recipe) -> Dataset:
@@ -145,8 +150,7 @@ def _audit(arguments: Namespace) -> int:
     if bool(fixed) != bool(arguments.recipe_out):
         raise SettingError("--fix and --recipe-out go together: what to fix, and where to write the recipe.")
     dataset = mnistlab.load(arguments.source, **chosen(arguments, "hint"))
-    for out in filter(None, (arguments.out, arguments.recipe_out)):
-        _check_not_source(Path(out), dataset)
+    _check_audit_outputs(arguments, dataset)
     settings = {"closeness": arguments.closeness, "probabilities": _read_array(arguments.probabilities)}
     report = mnistlab.audit(
         dataset, seed=arguments.seed, **{k: v for k, v in settings.items() if v is not None}
@@ -157,7 +161,7 @@ def _audit(arguments: Namespace) -> int:
         *_notes([*dataset.info.notes, *report.notes]),
     )
     if arguments.out:
-        (report.save if arguments.out.lower().endswith((".html", ".htm")) else report.to_csv)(arguments.out)
+        (report.save if arguments.out.lower().endswith(".html") else report.to_csv)(arguments.out)
         _say(f"Wrote {arguments.out}")
     if fixed:
         decisions = mnistlab.Decisions.on(dataset)
@@ -171,9 +175,17 @@ def _audit(arguments: Namespace) -> int:
     return FOUND if found else 0
 
 
-def _check_not_source(out: Path, dataset: Dataset) -> None:
-    if os.path.exists(out) and any(map(out.resolve().is_relative_to, dataset.info.paths)):
-        raise SettingError(f"{out} is part of the source, which is only ever read. Choose another place.")
+def _check_audit_outputs(arguments: Namespace, dataset: Dataset) -> None:
+    """Earlier findings are replaced, as they can be made again. Other files are a person's work."""
+    if arguments.out and not arguments.out.lower().endswith((".csv", ".html")):
+        raise SettingError(f"--out must end in .csv or .html, not {arguments.out}.")
+    for out in filter(os.path.isfile, filter(None, (arguments.out, arguments.recipe_out))):
+        with disk_errors(f"read {out}"), open(out, "rb") as file:
+            is_findings = out == arguments.out and _FINDINGS_START.match(file.read(200))
+        if not is_findings and any(map(Path(out).resolve().is_relative_to, dataset.info.paths)):
+            raise SettingError(f"{out} is part of the source, which is only ever read. Choose another name.")
+        if not is_findings and not arguments.force:
+            raise SettingError(f"{out} exists. Choose another name, or replace it with --force.")
 
 
 def _read_array(path: str | None) -> Any:

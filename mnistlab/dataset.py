@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
 
 ValueRange = tuple[float, float]
 
+SPLIT_ORDER = ("train", "validation", "test")
 USUAL_RANGES: tuple[ValueRange, ...] = ((0, 1), (-1, 1), (0, 16), (0, 255))
 
 
@@ -45,13 +45,7 @@ class Info:
     understood: Mapping[str, Any] = field(default_factory=dict)
     """What was inferred where a hint could have been given, by the hint's name."""
     paths: tuple[Path, ...] = field(default=(), repr=False)
-    """`source` as real paths, fixed when it was loaded."""
-
-    def __post_init__(self) -> None:
-        if not self.paths:
-            vars(self)["paths"] = tuple(
-                Path(os.path.realpath(os.path.expanduser(one))) for one in self.source
-            )
+    """`source` as real paths, fixed when it was loaded. Empty for a dataset opened by name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +144,7 @@ class Dataset:
     @cached_property
     def rows(self) -> Rows:
         """The row number of each sample."""
-        return _frozen(np.arange(len(self)) if self._subset is None else self._subset)
+        return frozen(np.arange(len(self)) if self._subset is None else self._subset)
 
     @cached_property
     def whole(self) -> "Dataset":
@@ -183,7 +177,7 @@ class Dataset:
         mask = np.full(len(self), self._source.labels is not None)
         for name in self._source.unlabelled:
             mask &= ~self.in_split(name)
-        return _frozen(mask)
+        return frozen(mask)
 
     @cached_property
     def labels(self) -> Rows | None:
@@ -249,6 +243,8 @@ class Dataset:
         """A subset: by split name, or by position (a number, slice, list or boolean mask)."""
         if isinstance(key, str):
             key = self.in_split(key)
+        elif str(getattr(key, "dtype", "")) == "boolean":  # pandas' mask, which is missing where a label is.
+            key = cast("pd.Series", key).to_numpy(bool, na_value=False)
         elif not isinstance(key, slice):
             key = np.atleast_1d(np.ma.filled(key, False) if isinstance(key, np.ma.MaskedArray) else key)
             key = key if key.size else slice(0)
@@ -284,9 +280,9 @@ class Dataset:
             f"There is no class {name_or_label!r}. The classes are: {listing(known, 12) or 'none'}."
         )
 
-    def of_class(self, *classes: str | int) -> "Dataset":
-        """The samples of some classes, given by label or name."""
-        wanted = [self.label_of(one) for one in classes]
+    def of_class(self, *classes: str | ArrayLike) -> "Dataset":
+        """The samples of some classes, given by label or name, singly or in a list."""
+        wanted = [self.label_of(one) for some in classes for one in np.array(some, object).ravel()]
         return (
             self[:0]
             if self.labels is None
@@ -304,7 +300,7 @@ class Dataset:
         return self._mine(self._source.split_codes)
 
     def _mine(self, values: Array) -> Array:
-        return _frozen(values if self._subset is None else values[self._subset])
+        return frozen(values if self._subset is None else values[self._subset])
 
 
 class _BadPosition(SettingError, IndexError):
@@ -320,7 +316,8 @@ def count_labels(labels: Rows) -> dict[int, int]:
     return dict(zip(values.tolist(), counts.tolist(), strict=True))
 
 
-def _frozen(values: Array) -> Array:
+def frozen(values: Array) -> Array:
+    """A read-only view."""
     view = values.view()
     view.flags.writeable = False
     return view

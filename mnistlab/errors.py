@@ -29,6 +29,12 @@ class ExportError(MnistlabError):
     """An export cannot be written, or does not match its manifest."""
 
 
+def require(value: object, kind: type, function: str) -> None:
+    """Refuse an argument of the wrong kind, such as a Plan where a Dataset is needed."""
+    if not isinstance(value, kind):
+        raise SettingError(f"{function}() takes a {kind.__name__}, not a {type(value).__name__}.")
+
+
 @contextmanager
 def disk_errors(
     action: str, remedy: str = "Check the path, its permissions and free space."

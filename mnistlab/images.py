@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import xxhash
 from numpy.typing import DTypeLike, NDArray
 
 from mnistlab import cache, parallel, progress
-from mnistlab.errors import SettingError
+from mnistlab.errors import SettingError, SourceError, disk_errors
 
 Array = NDArray[Any]
 Rows = NDArray[np.int64]
@@ -165,11 +166,19 @@ def _describe(block: Array) -> Any:
     if mapping is None:
         return block
     offset = block.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
-    return mapping.path, block.shape, block.dtype, offset, block.strides
+    stamp = (mapping.status.st_size, mapping.status.st_mtime_ns)
+    return mapping.path, stamp, block.shape, block.dtype, offset, block.strides
 
 
 def _restore(described: list[Any], rows: Rows | range) -> Images:
-    def reopen(path: Any, shape: Any, dtype: Any, offset: int, strides: Any) -> Array:
-        return np.ndarray(shape, dtype, cache.map_file(path), offset, strides)
+    def reopen(
+        path: Path, stamp: tuple[int, int], shape: Any, dtype: Any, offset: int, strides: Any
+    ) -> Array:
+        with disk_errors(f"read {path}", "Every process needs the source and the cache at the same paths."):
+            content = cache.map_file(path)
+        mapping = _mapping_of(content)
+        if mapping is None or (mapping.status.st_size, mapping.status.st_mtime_ns) != stamp:
+            raise SourceError(f"{path} has changed since it was opened. Open it again.")
+        return np.ndarray(shape, dtype, content, offset, strides)
 
     return Images([item if isinstance(item, np.ndarray) else reopen(*item) for item in described], rows)

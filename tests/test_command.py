@@ -107,6 +107,8 @@ def test_audit_fails_a_pipeline_on_leaks_and_writes_the_fix(run, data):
     source = data / "breastmnist"
     run("audit", source, "--out findings.csv --fail-on leaks --fix leaks --recipe-out fix.json", code=3)
     assert {115, 700} <= set(pd.read_csv("findings.csv").query("leaks and label_conflict").row)
+    run("audit", source, "--out findings.csv")
+    assert "--force" in run("audit", source, "--fix blank --recipe-out fix.json", code=1)
     run("export", source, "--recipe fix.json --out clean")
     run("audit clean --fail-on leaks --out report.html")
     assert len(mnistlab.load("clean")["test"]) == 156

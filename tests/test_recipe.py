@@ -50,7 +50,6 @@ def full_recipe(ds):
 def test_a_recipe_survives_json_and_its_own_repr(tiny, tmp_path):
     for recipe in (full_recipe(tiny), Recipe(), *map(Recipe.preset, PRESETS)):
         recipe.save(tmp_path / "recipe.json")
-        assert Recipe.load(tmp_path / "recipe.json").of_rows() == recipe.of_rows()
         assert Recipe.load(tmp_path / "recipe.json") == recipe == eval(repr(recipe))
 
 
@@ -78,8 +77,9 @@ def test_bad_settings_are_named(settings, message):
 
 
 def test_a_preset_replaces_its_rivals_and_combines_with_mnist_like():
-    recipe = Recipe(seed=3).with_preset("mnist-like").with_preset("arrayfire").with_preset("pytorch")
-    assert recipe == Recipe(seed=3, **PRESETS["mnist-like"], **PRESETS["pytorch"])
+    shares = {"train": 0.6, "test": 0.4}
+    recipe = Recipe(split=shares).with_preset("mnist-like").with_preset("arrayfire").with_preset("pytorch")
+    assert recipe == Recipe(split=shares, **PRESETS["mnist-like"], **PRESETS["pytorch"])
 
 
 def mutated(document, chance):

@@ -196,3 +196,18 @@ def test_the_known_leak_in_breastmnist(data):
 def test_impossible_plans_say_why(labels, settings, message):
     with pytest.raises(MnistlabError, match=message):
         Recipe(**settings).plan(numbered(labels))
+
+
+def test_the_order_in_which_shares_are_written_does_not_matter(sample):
+    one, other = (Recipe(split=shares).plan(sample) for shares in (EIGHTY, dict(reversed(EIGHTY.items()))))
+    np.testing.assert_array_equal(one.rows["test"], other.rows["test"])
+
+
+def test_a_plans_rows_cannot_be_parted_from_their_labels(sample):
+    with pytest.raises(ValueError, match="read-only"):
+        Recipe(split=EIGHTY).plan(sample).rows["train"].sort()
+
+
+def test_a_class_that_groups_keep_from_its_share_is_reported():
+    plan = Recipe(split=EIGHTY).plan(numbered([0] * 80 + [1] * 20, [*range(80), *[100] * 10, *[101] * 10]))
+    assert any("class 1 departs" in note for note in plan.notes)

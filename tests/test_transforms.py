@@ -194,3 +194,13 @@ def test_mnist_like_leaves_mnist_nearly_alone_and_blank_paper_blank(sample):
     x = again.arrays()[0]
     assert np.median([np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in zip(digits, x, strict=False)]) > 0.9
     assert not x[-1].any()
+
+
+def test_resizing_binarized_digits_keeps_their_ink(sample):
+    binarized = sample.images[:100] > 127
+    small = prepared(binarized, size=14)
+    assert small.dtype == np.float32 and small.mean() == pytest.approx(binarized.mean(), rel=0.01)
+
+
+def test_padding_needs_room_only_for_the_border():
+    assert prepared(np.full((1, 1, 1), 100, np.int8), pad=(1, 0)).tolist() == [[[0, 100, 0]]]

@@ -11,12 +11,11 @@ from mnistlab.dashboard import frame, review
 from mnistlab.dashboard.controls import among, bound, guarded
 from mnistlab.dashboard.files import Download
 from mnistlab.dashboard.workspace import Workspace
-from mnistlab.formats.manifest import MARKER, Manifest
 from mnistlab.formats.registry import WRITERS, writer
 from mnistlab.output.code import command_line, python_code
 from mnistlab.output.export import export, prepare_job
+from mnistlab.output.rebuild import difference, read_stored
 from mnistlab.prepare.plan import Plan
-from mnistlab.prepare.recipe import Recipe
 from mnistlab.wording import byte_size
 
 
@@ -73,15 +72,12 @@ def recipe_files(here: Workspace) -> None:
 
     def load() -> None:
         if file := st.session_state[key]:
-            content = file.getvalue()
-            manifest = Manifest.parse(content, file.name) if MARKER.encode() in content else None
-            here.adopt(Recipe.from_json(content, file.name))
+            recipe, manifest = read_stored(file.getvalue(), file.name)
+            here.adopt(recipe)
             if manifest:
                 here.format, here.options = writer(manifest.format).name, manifest.options
-            if manifest and manifest.fingerprint != here.dataset.fingerprint:
-                here.messages.append(
-                    ("warning", f"{file.name} was made from other data, so the export will differ.")
-                )
+            if manifest and (reason := difference(manifest, here.dataset)):
+                here.messages.append(("warning", f"{file.name} {reason}, so the export will differ."))
             else:
                 here.messages.append(("success", f"Loaded {file.name}."))
 
@@ -119,7 +115,7 @@ def leak_warning(here: Workspace, plan: Plan) -> None:
 
 def export_button(here: Workspace, plan: Plan) -> None:
     prepare_job(plan, here.format, here.options)  # A refusal shows in place of the button.
-    wanted = (plan.recipe, plan.recipe.of_rows(), here.format, here.options)
+    wanted = (plan.recipe, here.format, here.options)
     place, is_new = st.empty(), False
     if not here.built or here.built[0] != wanted:
         here.built = None

@@ -38,8 +38,10 @@ def serve(
         dataset = settings.current.dataset = mnistlab.load(list(source) or "sample", **hints)
     finally:
         importing.join()
-    named = [path for path in dataset.info.paths if path.exists()]
-    settings.current.allowed += [*named, *(Path(folder).expanduser().resolve() for folder in allow)]
+    settings.current.allowed += [
+        *dataset.info.paths,
+        *(Path(folder).expanduser().resolve() for folder in allow),
+    ]
     token = settings.current.token = "" if host in LOCAL_NAMES else new_token()
     port = free_port(host, port)
     shown = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host

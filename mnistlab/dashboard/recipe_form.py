@@ -8,8 +8,9 @@ import streamlit as st
 from mnistlab.dashboard import frame
 from mnistlab.dashboard.controls import among, bound, guarded, setting
 from mnistlab.dashboard.workspace import Workspace
+from mnistlab.dataset import SPLIT_ORDER
 from mnistlab.errors import SettingError
-from mnistlab.prepare.recipe import ORIENTATIONS, PRESETS, ROW_SETTINGS, Recipe
+from mnistlab.prepare.recipe import ORIENTATIONS, PRESETS
 from mnistlab.views.pictures import class_titles
 
 _PRESET_TITLES = {
@@ -48,7 +49,7 @@ def presets(here: Workspace) -> None:
         here.settings = here.settings.with_preset(name)
 
     def reset() -> None:
-        here.settings = Recipe(**{name: getattr(here.settings, name) for name in ROW_SETTINGS})
+        here.settings = here.settings.without_transforms()
 
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.caption("Presets", width="content")
@@ -191,22 +192,19 @@ def splits(here: Workspace) -> None:
 
 
 def _shares(here: Workspace) -> None:
-    shares = here.settings.split
+    shares = here.settings.split or {}
     percent: dict[str, Any] = {"step": 5.0, "format": "%g"}
-    if not shares:
-        is_possible = "train" in here.dataset.splits and "validation" not in here.dataset.splits
-        carved = round(100.0 * (here.settings.validation or 0), 6)
+    if not shares or here.settings.validation or not shares.keys() <= set(SPLIT_ORDER):
+        frame.small_print([f"{name} {share:.0%}" for name, share in shares.items()])
+        dealt = shares or here.dataset.splits
         bound(
             st.number_input,
             "Validation, % of train",
-            carved,
+            round(100.0 * (here.settings.validation or 0), 6),
             lambda new: here.edit(validation=new / 100 or None),
-            disabled=not is_possible,
+            disabled="train" not in dealt or "validation" in dealt,
             **percent,
         )
-        return
-    if not shares.keys() <= {"train", "validation", "test"} or here.settings.validation:
-        frame.small_print([", ".join(f"{name} {share:.0%}" for name, share in shares.items())])
         return
 
     def reshare(name: str, value: float) -> None:

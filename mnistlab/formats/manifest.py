@@ -5,12 +5,16 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mnistlab.errors import SourceError
 from mnistlab.formats.writing import Written
 
 FILE_NAME = "manifest.json"
 MARKER = "mnistlab_manifest"
 VERSION = 1
+
+_PIXEL_TYPES = {np.dtype(code).name: np.dtype(code) for code in np.typecodes["AllInteger"] + "efdg"}
 
 
 class SplitEntry(NamedTuple):
@@ -28,10 +32,12 @@ class Manifest:
     options: dict[str, Any]
     recipe: dict[str, Any]
     fingerprint: str
+    source_range: tuple[float, float]
     hints: dict[str, Any]
     about: dict[str, str]
     image_shape: tuple[int, ...]
     layout: str
+    dtype: np.dtype[Any]
     one_hot: bool
     value_range: tuple[float, float]
     class_names: dict[int, str]
@@ -53,10 +59,12 @@ class Manifest:
                 options=dict(document["options"].items()),
                 recipe=dict(document["recipe"].items()),
                 fingerprint=str(source["fingerprint"]),
+                source_range=(float(source["value_range"][0]), float(source["value_range"][1])),
                 hints=dict(source["hints"].items()),
                 about={key: str(source[key]) for key in ("name", "homepage", "licence", "citation")},
                 image_shape=tuple(map(int, output["image_shape"])),
                 layout=str(output["layout"]),
+                dtype=_PIXEL_TYPES[output["dtype"]],
                 one_hot=bool(output["one_hot"]),
                 value_range=(float(low), float(high)),
                 class_names={int(label): str(name) for label, name in document["class_names"].items()},
@@ -71,7 +79,7 @@ class Manifest:
                     for name, file in document["files"].items()
                 },
             )
-        except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
             raise SourceError(
                 f"{shown} is not a whole mnistlab manifest ({error!r}). Copy or export it again."
             ) from None

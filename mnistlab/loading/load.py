@@ -61,9 +61,16 @@ def load_within(sources: Sequence[PathLike], hints: Hints, allowed: Sequence[Pat
         group.files = batch_files(group.files, survey.others, hints.pattern, survey.notes)
     reading = _read(group, hints)
     reading.notes += survey.notes
+    if sources == [spelled[0]] and catalogue.find(spelled[0]):
+        reading.notes.append(f"{spelled[0]} is read from this folder, not from the catalogue.")
     if group.reader is not EXPORT:
         _recognise(reading, group, hints, files, survey.others, allowed)
-    info = Info(name=_name(paths, group), source=spelled, format=group.reader.name)
+    info = Info(
+        name=_name(paths, group),
+        source=spelled,
+        format=group.reader.name,
+        paths=tuple(map(Path.resolve, paths)),
+    )
     return assemble(reading, hints, info, _identity(group, hints))
 
 

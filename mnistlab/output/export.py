@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from mnistlab import parallel, progress
-from mnistlab.errors import ExportError, SettingError, disk_errors
+from mnistlab.errors import ExportError, SettingError, disk_errors, require
 from mnistlab.formats import manifest, registry
 from mnistlab.formats.writing import Job, Sink, Task, Written
 from mnistlab.output import describe
 from mnistlab.output.destination import check_destination, put_in_place
+from mnistlab.prepare import checks
 from mnistlab.prepare.plan import Plan
 from mnistlab.scratch import scratch_folder
 from mnistlab.wording import byte_size, listing
@@ -68,6 +69,8 @@ def export(
     cluster. `options` are the format's own: compression, batch_size, pattern.
     """
     job, tasks = prepare_job(plan, format, options)
+    if not isinstance(out, str | os.PathLike) or not os.fspath(out):
+        raise SettingError("Give the export a place: a folder, or a file ending in .zip.")
     target = Path(os.path.abspath(os.path.expanduser(out)))
     is_zip = target.suffix.lower() == ".zip"
     with parallel.on_cluster(client), disk_errors(f"write {out}"):
@@ -86,8 +89,7 @@ def export(
 
 def prepare_job(plan: Plan, format: str, options: Mapping[str, Any]) -> tuple[Job, list[Task]]:
     """Everything short of writing. It refuses what the format cannot hold."""
-    if not isinstance(plan, Plan):
-        raise SettingError("export() takes a plan. Make one with Recipe(...).plan(dataset).")
+    require(plan, Plan, "export")
     writer = registry.writer(format)
     if plan.recipe.layout == "samples_last" and not writer.samples_last:
         raise ExportError(
@@ -119,13 +121,10 @@ def _checked_options(writer: registry.Writer, given: Mapping[str, Any]) -> dict[
             )
         about = writer.options[name]
         if isinstance(about, tuple):
-            if (value := str(value).lower()) not in about:
-                raise SettingError(
-                    f"For {writer.name}, {name} must be one of {listing(about)}, not {value!r}."
-                )
-        elif type(value) is not type(about) or (isinstance(value, int) and value < min(about, 1)):
-            raise SettingError(f"For {writer.name}, {name} cannot be {value!r}. The default is {about!r}.")
-        options[name] = value
+            value, check = str(value).lower(), checks.one_of(*about)
+        else:
+            check = checks.whole(min(about, 1)) if isinstance(about, int) else checks.text
+        options[name] = checks.checked(f"For {writer.name}, {name}", value, check)
     return options
 
 

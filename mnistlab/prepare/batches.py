@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from mnistlab import parallel
-from mnistlab.errors import SettingError
 from mnistlab.images import Array, chunk_length
-from mnistlab.prepare import checks
 from mnistlab.prepare.dealing import order_of, random_keys
 from mnistlab.samples import Samples
 
@@ -31,11 +29,7 @@ class Batches:
         layout: str,
         order: tuple[int, Iterator[int]] | None,
     ) -> None:
-        try:
-            self._size: int = checks.whole(1)(size)
-        except ValueError as error:
-            raise SettingError(f"batch_size must be {error}, not {size!r}.") from None
-        self._samples, self._layout, self._order = samples, layout, order
+        self._samples, self._size, self._layout, self._order = samples, size, layout, order
         self._count = len(samples) - (len(samples) % self._size if drop_last else 0)
 
     def __len__(self) -> int:

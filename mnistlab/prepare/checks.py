@@ -7,12 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from mnistlab.dataset import SPLIT_ORDER
 from mnistlab.errors import SettingError
 from mnistlab.wording import listing
 
 Check = Callable[[Any], Any]
 
 MAX_SPLITS = 50
+
+
+def checked(name: str, value: Any, check: Check) -> Any:
+    """The value in its plain form, or an error that names it and says what it must be."""
+    try:
+        return check(value)
+    except SettingError:
+        raise
+    except (ValueError, OverflowError) as error:
+        raise SettingError(f"{name} must be {error}, not {value!r:.80}.") from None
 
 
 def flag(value: Any) -> bool:
@@ -124,7 +135,9 @@ def shares(value: Any) -> dict[str, float]:
             )
     if len({name.casefold() for name in value}) < len(value):
         raise ValueError("names that differ by more than letter case")
-    result = {name: float(number(part)) for name, part in value.items()}
+    # One order, however they were written, so that equal recipes deal equal rows.
+    usual = [name for name in SPLIT_ORDER if name in value]
+    result = {name: float(number(value[name])) for name in [*usual, *sorted(value.keys() - set(usual))]}
     if min(result.values()) <= 0:
         raise ValueError("shares above 0")
     if not math.isclose(total := sum(result.values()), 1, abs_tol=1e-6):

@@ -51,11 +51,16 @@ class Decisions:
         together: Iterable[Iterable[int]] = (),
     ) -> "Decisions":
         """Decisions about rows of `dataset`. New labels may be class names."""
-        labels = {
-            row: dataset.label_of(new) if isinstance(new, str) else new
-            for row, new in (relabel or {}).items()
-        }
-        made = cls(dataset.whole.fingerprint, tuple(drop), labels, tuple(map(tuple, together)))
+        try:
+            labels = {
+                row: dataset.label_of(new) if isinstance(new, str) else new
+                for row, new in (relabel or {}).items()
+            }
+            made = cls(dataset.whole.fingerprint, tuple(drop), labels, tuple(map(tuple, together)))
+        except (TypeError, AttributeError):
+            raise SettingError(
+                "Give drop as a list of rows, relabel as {row: label}, and together as lists of rows."
+            ) from None
         made.check(dataset)
         return made
 

@@ -1,6 +1,7 @@
 """Plan: a recipe applied to a dataset. Previews, batches and exports all take their data from it."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING
@@ -8,9 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mnistlab.dataset import Dataset, count_labels
-from mnistlab.errors import SettingError
+from mnistlab.dataset import Dataset, count_labels, frozen
+from mnistlab.errors import SettingError, require
 from mnistlab.images import Array, Rows
+from mnistlab.prepare import checks
 from mnistlab.prepare.batches import Batches, oriented
 from mnistlab.prepare.decisions import Decisions
 from mnistlab.prepare.linking import equal_pairs
@@ -31,8 +33,7 @@ class Plan:
 
     def __init__(self, dataset: Dataset, recipe: Recipe, earlier: "Plan | None" = None) -> None:
         """An `earlier` plan lends its splits, if only the transforms differ."""
-        if not isinstance(dataset, Dataset):
-            raise SettingError("A plan needs a Dataset, from load() or from_arrays().")
+        require(dataset, Dataset, "plan")
         self.dataset, self.recipe = dataset, recipe
         if dataset.labels is None and recipe.classes:
             raise SettingError("This dataset has no labels, so classes cannot be chosen. Leave out classes.")
@@ -44,7 +45,7 @@ class Plan:
         else:
             splitter = Splitter(dataset, recipe, labels)
         self._splitter: Splitter = splitter
-        self.rows: dict[str, Rows] = splitter.splits
+        self.rows: Mapping[str, Rows] = {name: frozen(rows) for name, rows in splitter.splits.items()}
         """The row numbers of each split, in output order."""
         self.notes = tuple(dict.fromkeys(splitter.notes))
         """Where the splits depart from what was asked, and why."""
@@ -69,9 +70,14 @@ class Plan:
         self.class_names = {
             new: whole.class_names.get(label, str(label)) for label, new in self.label_map.items()
         }
+        if recipe.renumber and present and (absent := sorted(kept - set(present))):
+            self.notes += (f"Renumbering leaves out label {listing(absent)}, which no image here has.",)
+        if invented := sorted(set(present) - whole.class_names.keys()):
+            self.notes += (f"Relabelling adds label {listing(invented)}, which the source does not have.",)
         if recipe.renumber:
             split_labels = {name: np.searchsorted(present, values) for name, values in split_labels.items()}
         width = self._one_hot_width() if recipe.one_hot and present else None
+        split_labels = {name: frozen(values) for name, values in split_labels.items()}
         self._samples = {
             name: Samples(name, rows, split_labels.get(name), width, whole.images, self.pipeline)
             for name, rows in self.rows.items()
@@ -146,7 +152,7 @@ class Plan:
             return pairs[:, (one != other) & (one >= 0) & (other >= 0)].ravel()
 
         identical = kept[np.isin(hashes, whole.hashes[crossing(kept[equal_pairs(hashes)])])]
-        return np.union1d(identical, crossing(np.asarray(copies, np.int64).reshape(-1, 2).T))
+        return np.union1d(identical, crossing(whole.take(np.ravel(copies)).rows.reshape(-1, 2).T))
 
     def samples(self, split: str) -> Samples:
         if split not in self._samples:
@@ -180,9 +186,14 @@ class Plan:
         Each shuffled pass over a split is the plan's next epoch and has another order, fixed by `seed`
         (by default the recipe's). Give `epoch` to start from a chosen one.
         """
-        epochs = self._epochs[split] if epoch is None else count(epoch)
-        order = (self.recipe.seed if seed is None else seed, epochs) if shuffle else None
-        return Batches(self.samples(split), batch_size, drop_last, self.recipe.layout, order)
+        size = checks.checked("batch_size", batch_size, checks.whole(1))
+        seed = checks.checked("seed", self.recipe.seed if seed is None else seed, checks.whole(0))
+        epochs = (
+            self._epochs[split] if epoch is None else count(checks.checked("epoch", epoch, checks.whole(0)))
+        )
+        return Batches(
+            self.samples(split), size, drop_last, self.recipe.layout, (seed, epochs) if shuffle else None
+        )
 
     def to_torch(self, split: str = "train") -> "TorchSamples":
         """A dataset for `torch.utils.data.DataLoader`, which then fetches a batch at a time."""

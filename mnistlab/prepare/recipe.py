@@ -25,7 +25,7 @@ ORIENTATIONS = ("transpose", "rotate_left", "rotate_right", "rotate_180", "flip_
 FITS = ("contain", "cover", "stretch", "mnist")
 LAYOUTS = ("stored", "channels_last", "channels_first", "flat", "samples_last")
 
-ROW_SETTINGS = (
+_ROW_SETTINGS = (
     "classes",
     "max_per_class",
     "decisions",
@@ -130,13 +130,8 @@ class Recipe:
                 f"Unknown setting {listing(sorted(unknown))}. The settings are: {listing(known, 40)}."
             )
         for name, setting in known.items():
-            value = settings.get(name)
-            try:
-                vars(self)[name] = setting.default if value is None else setting.metadata["check"](value)
-            except SettingError:
-                raise
-            except (ValueError, OverflowError) as error:
-                raise SettingError(f"{name} must be {error}, not {value!r:.80}.") from None
+            value, check = settings.get(name), setting.metadata["check"]
+            vars(self)[name] = setting.default if value is None else checks.checked(name, value, check)
         for one, other in (("scale", "standardize"), ("validation", "fold")):
             if getattr(self, one) and getattr(self, other):
                 raise SettingError(f"Set {one} or {other}, not both.")
@@ -173,21 +168,32 @@ class Recipe:
             name: changed[name][0] for name in ("pad", "size") if len(set(changed.get(name, ()))) == 1
         }
 
-    def of_rows(self) -> list[tuple[str, Any]]:
-        """The settings that choose each split's rows. The order of the splits matters, so this is a list."""
-        return [*((name, getattr(self, name)) for name in ROW_SETTINGS), *(self.split or {}).items()]
+    def of_rows(self) -> dict[str, Any]:
+        """The settings that choose each split's rows."""
+        return {name: getattr(self, name) for name in _ROW_SETTINGS}
+
+    def without_transforms(self) -> "Recipe":
+        return Recipe(**self.of_rows(), one_hot=self.one_hot, renumber=self.renumber)
 
     def with_preset(self, name: str) -> "Recipe":
-        """A preset in place of any that it rivals. mnist-like shapes images, so it combines with the others."""
-        rivals = [name] if name == "mnist-like" else [other for other in PRESETS if other != "mnist-like"]
-        replaced = [key for other in rivals if self.follows(other) for key in PRESETS[other]]
-        cleared = dict.fromkeys([*replaced, *([] if name == "mnist-like" else _OUTPUT_SETTINGS)])
-        return self.replace(**cleared | PRESETS[name])
+        """A preset in place of any that it rivals. A split that is already set stays.
+
+        mnist-like shapes images, so it combines with the others.
+        """
+        wanted = Recipe.preset(name).settings()
+        if name != "mnist-like":
+            rivals = [other for other in PRESETS if other != "mnist-like" and self.follows(other)]
+            wanted = (
+                dict.fromkeys([*_OUTPUT_SETTINGS, *(key for one in rivals for key in PRESETS[one])]) | wanted
+            )
+        return self.replace(**wanted | ({"split": self.split} if self.split else {}))
 
     def follows(self, preset: str) -> bool:
-        """Whether it has all of a preset's settings."""
+        """Whether it has all of a preset's settings, whatever its shares."""
         wanted = Recipe.preset(preset)
-        return all(getattr(self, name) == getattr(wanted, name) for name in PRESETS[preset])
+        return all(
+            getattr(self, name) == getattr(wanted, name) for name in PRESETS[preset] if name != "split"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting, so that a stored recipe does not depend on defaults."""

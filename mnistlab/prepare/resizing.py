@@ -23,11 +23,9 @@ def fitted(images: Array, size: tuple[int, int], fit: str, background: float) ->
 
 
 def resized(images: Array, size: tuple[int, int]) -> Array:
-    planes = images if images.dtype == np.uint8 else images.astype(np.float32)
-    planes = _resized_axis(_resized_axis(planes, 2, size[1]), 1, size[0])
-    if planes.dtype.kind == "f" and images.dtype.kind != "f":
-        planes = np.rint(planes)
-    return planes.astype(images.dtype, copy=False)
+    """`images` are uint8 or floats. Pillow has one type for each."""
+    planes = images if images.dtype == np.uint8 else images.astype(np.float32, copy=False)
+    return _resized_axis(_resized_axis(planes, 2, size[1]), 1, size[0]).astype(images.dtype, copy=False)
 
 
 def _resized_axis(images: Array, axis: int, length: int) -> Array:

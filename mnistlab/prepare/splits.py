@@ -33,6 +33,8 @@ class Splitter:
             splits = self._pooled(splits, dict(recipe.split))
         if recipe.validation or recipe.fold:
             splits = self._carved(splits)
+        if recipe.group_by and not (recipe.split or recipe.validation or recipe.fold):
+            self.notes.append("group_by has no effect, as the source's splits are kept.")
         for name, rows in apart.items():
             if len(rows):
                 kept_as = f"{name}_unlabelled" if name in map(str.casefold, splits) else name
@@ -132,10 +134,24 @@ class Splitter:
         units = None if units is None else units[order]
         dealt = np.empty(len(rows), np.int16)
         dealt[order], small = dealing.deal(classes[order], units, np.array(shares), home, fewest)
+        if len(labels) > 1 and self._recipe.method == "stratified" and units is not None:
+            counts = np.bincount(
+                classes.astype(np.int64) * len(shares) + dealt, minlength=len(labels) * len(shares)
+            )
+            counts = counts.reshape(len(labels), -1)
+            is_off = (np.abs(counts - counts.sum(1, keepdims=True) * shares) > 1 + 1e-9).any(1)
+            if (off := np.setdiff1d(np.flatnonzero(is_off), small)).size:
+                self.notes.append(
+                    f"To keep groups whole, class {self._names(labels[off])} departs from the shares."
+                )
         if len(small):
-            names = listing(self._whole.class_names.get(label, label) for label in labels[small].tolist())
-            self.notes.append(f"Too small to share, so kept whole for training: class {names}.")
+            self.notes.append(
+                f"Too small to share, so kept whole for training: class {self._names(labels[small])}."
+            )
         return dealt
+
+    def _names(self, labels: Rows) -> str:
+        return listing(self._whole.class_names.get(label, label) for label in labels.tolist())
 
     def _checked(self, splits: dict[str, Rows], shares: dict[str, float]) -> dict[str, Rows]:
         total = sum(map(len, splits.values()))

@@ -34,9 +34,7 @@ class Pipeline:
             raise SettingError("fit='mnist' works on grey images. Set grey as well.")
         shaped = self._shaped(dataset.images[:1])
         is_scaled = bool(recipe.scale or recipe.standardize)
-        natural = (
-            np.float32 if is_scaled else np.uint8 if recipe.binarize is not None else dataset.images.dtype
-        )
+        natural = np.float32 if is_scaled else shaped.dtype
         self.dtype: np.dtype[Any] = np.dtype(recipe.dtype or natural)
         self._working = (
             np.dtype(np.float64 if self.dtype == np.float64 else np.float32) if is_scaled else None
@@ -59,8 +57,8 @@ class Pipeline:
         """The border's output value in each channel."""
         extremes = [ends.min(), ends.max(), *(self.border if any(recipe.pad) else ())]
         self.value_range: ValueRange = (float(min(extremes)), float(max(extremes)))
-        if recipe.dtype or any(recipe.pad):
-            self._store(np.array(extremes), np.empty(len(extremes), self.dtype))
+        certain = np.array([*(extremes[:2] if is_scaled else ()), *extremes[2:]])
+        self._store(certain, np.empty(len(certain), self.dtype))
 
     def __call__(self, images: Array, out: Array) -> None:
         """Fill `out`, which has the output's layout."""
@@ -113,6 +111,8 @@ class Pipeline:
             images = _grey(images)
         if recipe.invert:
             images = _inverted(images, self._source_range, only_dark_ink=recipe.invert == "auto")
+        if recipe.size and images.dtype.kind != "f" and (images.dtype != np.uint8 or (low, high) != (0, 255)):
+            images = images.astype(np.float32)  # Only an 8-bit picture has levels fine enough to round to.
         if recipe.size and recipe.fit == "mnist":
             from mnistlab.prepare.handwriting import like_mnist
 

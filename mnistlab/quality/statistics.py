@@ -8,6 +8,7 @@ import numpy as np
 
 from mnistlab import cache
 from mnistlab.dataset import Dataset, ValueRange
+from mnistlab.errors import require
 from mnistlab.images import Array
 from mnistlab.wording import counted, listing
 
@@ -54,6 +55,7 @@ class PixelStatistics(NamedTuple):
 
 def pixel_statistics(dataset: Dataset, classes: Sequence[int] = ()) -> PixelStatistics:
     """Computed in one pass, and cached."""
+    require(dataset, Dataset, "pixel_statistics")
     low, high = dataset.value_range
     is_bytes = dataset.images.dtype == np.uint8 and 0 <= low < high <= 255
     values = np.arange(int(high) + 1) if is_bytes else low + (np.arange(_BINS) + 0.5) * (high - low) / _BINS

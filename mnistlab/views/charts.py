@@ -53,7 +53,7 @@ def label_histogram(source: Dataset | Plan, *, shares: bool = False) -> go.Figur
 
 def pixel_histogram(source: Dataset | PixelStatistics) -> go.Figure:
     """How often each pixel value occurs. The scale is logarithmic, or the background would dwarf the rest."""
-    found = pixel_statistics(source) if isinstance(source, Dataset) else source
+    found = source if isinstance(source, PixelStatistics) else pixel_statistics(source)
     bars = go.Bar(
         x=found.values,
         y=found.counts,

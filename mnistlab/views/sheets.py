@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
 from mnistlab.dataset import Dataset, ValueRange
-from mnistlab.errors import SettingError
+from mnistlab.errors import SettingError, require
 from mnistlab.images import Array
 from mnistlab.prepare.plan import Plan
 from mnistlab.views.pictures import BORDER, class_name, displayed, variety
@@ -42,6 +42,7 @@ def contact_sheet(
     dataset: Dataset, count: int = 100, *, columns: int | None = None, ax: Axes | None = None
 ) -> Figure:
     """Up to `count` images, each over its class's name. From a larger dataset, every class gets a fair share."""
+    require(dataset, Dataset, "contact_sheet")
     if not len(dataset) or not 0 < count <= MAX_IMAGES or (columns is not None and columns < 1):
         raise SettingError(f"A contact sheet needs from 1 to {MAX_IMAGES:,} images, in at least one column.")
     if len(dataset) > count:
@@ -62,6 +63,7 @@ def contact_sheet(
 
 def before_after(plan: Plan, rows: ArrayLike | None = None, *, ax: Axes | None = None) -> Figure:
     """Some images as stored, above the same as the plan prepares them. A line marks where padding begins."""
+    require(plan, Plan, "before_after")
     first = plan.dataset.take(plan.rows[plan.splits[0]][:20_000])
     chosen = plan.dataset.take(variety(first, 10) if rows is None else rows)
     if not 0 < len(chosen) <= 50:
