@@ -10,8 +10,6 @@ PAGES = ("browse", "labels", "audit", "map", "preprocess", "export", "open")
 
 
 def main() -> None:
-    # An emoji, because the browser would fetch any other icon from another host.
-    st.set_page_config(page_title="mnistlab", page_icon="🔢", layout="wide")
     pages = [st.Page(f"pages/{name}.py", title=name.capitalize()) for name in PAGES]
     frame.run(st.navigation(pages, position="top").run)
 

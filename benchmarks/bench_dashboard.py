@@ -27,7 +27,8 @@ IS_ON_SCREEN = """first => [document, ...[...document.querySelectorAll("div")].m
 
 # From the press to the first frame after the watched element has changed.
 CLICK_TO_PAINT = """element => {
-    window.timing = new Promise(done => {
+    window.timing = new Promise((done, fail) => {
+        setTimeout(() => fail(new Error("nothing was painted")), 20000);
         let start;
         const read = () => element.dataset.painted ?? element.textContent, before = read();
         for (const type of ["pointerdown", "pointerup"]) addEventListener(type, event => {
@@ -143,4 +144,4 @@ def lasso(tab):
                 tab.page.mouse.down()
         tab.page.mouse.up()
 
-    return click_to_paint(tab, tab.part("tiles"), [lambda i=i: loop(0.1 + 0.12 * i) for i in range(5)])
+    return click_to_paint(tab, tab.part("tiles"), [lambda i=i: loop(0.1 + 0.28 * (i % 3)) for i in range(5)])

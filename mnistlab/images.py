@@ -77,6 +77,10 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
             return self._read(np.array([self._rows[key]]))[0]
         return self._read(self._pick(slice(None) if key is Ellipsis else key))
 
+    def read_into(self, positions: Rows, out: Array) -> None:
+        """`out[:] = self[positions]`, without the array in between."""
+        self._read(self._pick(positions), out)
+
     def select(self, positions: Any) -> "Images":
         """A window on some of these images. Nothing is read."""
         return Images(self._blocks, self._pick(positions))
@@ -122,27 +126,31 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
             return np.asarray(self._rows)[key]
         return self._rows.start + self._rows.step * key.astype(np.int64, copy=False)
 
-    def _read(self, rows: Rows | range) -> Array:
+    def _read(self, rows: Rows | range, out: Array | None = None) -> Array:
         if isinstance(rows, range):
             rows = np.arange(rows.start, rows.stop, rows.step)
+        out = np.empty((*rows.shape, *self.shape[1:]), self.dtype) if out is None else out
         if rows.size == 0:
-            return np.empty((0, *self.shape[1:]), self.dtype)
+            return out
         first, last = self._starts.searchsorted([rows.min(), rows.max()], "right") - 1
         if first == last:
-            return np.ascontiguousarray(self._from_block(first, rows), self.dtype)
-        result = np.empty((*rows.shape, *self.shape[1:]), self.dtype)
+            self._gather(first, rows, out)
+            return out
         owners = self._starts.searchsorted(rows, "right") - 1
         for owner in np.flatnonzero(np.bincount(owners.ravel())):
-            mine = owners == owner
-            result[mine] = self._from_block(owner, rows[mine])
-        return result
+            mine = np.nonzero(owners == owner)
+            out[mine] = self._gather(owner, rows[mine], np.empty((len(mine[0]), *self.shape[1:]), self.dtype))
+        return out
 
-    def _from_block(self, index: np.intp, rows: Rows) -> Array:
-        if mapping := _mapping_of(self._blocks[index]):
-            mapping.check_unchanged()
+    def _gather(self, index: np.intp, rows: Rows, out: Array) -> Array:
         block, rows = self._blocks[index], rows - self._starts[index]
-        # `take` is the quicker, but would first copy the whole of a block that is not laid out plainly.
-        return block.take(rows, 0) if block.flags.c_contiguous and block.flags.aligned else block[rows]
+        if mapping := _mapping_of(block):
+            mapping.check_unchanged()
+        # `take` saves a copy, but would first copy the whole of a block that is not laid out plainly.
+        if block.flags.c_contiguous and block.flags.aligned and block.dtype == out.dtype:
+            return block.take(rows, 0, out, "clip")
+        out[...] = block[rows]
+        return out
 
 
 def _hash_each(images: Array) -> NDArray[np.uint64]:

@@ -10,7 +10,7 @@ import numpy as np
 from mnistlab import parallel, progress
 from mnistlab.images import Array, Images, Rows, chunk_length
 
-_CHUNKS_PER_PIECE = 4
+_CHUNKS_PER_PIECE = 8
 
 
 class Transform(Protocol):
@@ -20,6 +20,8 @@ class Transform(Protocol):
     def shape(self) -> tuple[int, ...]: ...
     @property
     def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def only_copies(self) -> bool: ...
     def __call__(self, images: Array, out: Array) -> None: ...
 
 
@@ -60,14 +62,15 @@ class Samples:
     def x(self) -> Array:
         """The prepared images, as a new array with samples on the first axis."""
         out = np.empty(self.shape, self.dtype)
-        length = chunk_length(self.transform.shape)
+        length = _CHUNKS_PER_PIECE * min(map(chunk_length, (self.transform.shape, self.source.shape[1:])))
 
         def fill(piece: slice) -> None:
-            for start in range(piece.start, piece.stop, length):
-                chunk = slice(start, min(start + length, piece.stop))
-                self.transform(self.source[self.rows[chunk]], out[chunk])
+            if self.transform.only_copies:
+                self.source.read_into(self.rows[piece], out[piece].reshape(-1, *self.source.shape[1:]))
+            else:
+                self.transform(self.source[self.rows[piece]], out[piece])
 
-        for _ in parallel.threaded(fill, parallel.spans(len(self), 4 * _CHUNKS_PER_PIECE * length)):
+        for _ in parallel.threaded(fill, parallel.spans(len(self), length)):
             pass
         return out
 

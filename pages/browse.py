@@ -36,8 +36,7 @@ def sheet() -> bytes:
     return png(contact_sheet(dataset.take(rows), 400 if grid.selected.any() else 100))
 
 
-arrange()
-with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+def tools() -> None:
     frame.heading()
     if here.audit:
         from mnistlab.quality.audit import FINDINGS
@@ -77,7 +76,8 @@ with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         disabled=not len(grid.rows),
     )
 
-with st.container(horizontal=True, vertical_alignment="center"):
+
+def filters() -> None:
     if len(dataset.splits) > 1:
         splits = among({"": "All"} | {name: markdown_text(name) for name in dataset.splits})
         bound(
@@ -98,6 +98,18 @@ with st.container(horizontal=True, vertical_alignment="center"):
         pills = among({label: markdown_text(title) for label, title in titles.items()})
         bound(st.pills, "Classes", chosen, choose, selection_mode="multi", size="small", **hidden, **pills)
 
-frame.messages()
-review.show_grid(grid, "grid", frame="calc(100vh - 222px)")
-address.write_filter(here)
+
+def page() -> None:
+    arrange()
+    top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+    second = st.container(horizontal=True, vertical_alignment="center")
+    frame.messages()
+    review.show_grid(grid, "grid", frame="calc(100vh - 222px)")  # Before the controls: the images matter most.
+    with top:
+        tools()
+    with second:
+        filters()
+    address.write_filter(here)
+
+
+frame.part(page)

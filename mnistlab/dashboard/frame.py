@@ -18,13 +18,30 @@ if TYPE_CHECKING:
 
 _STYLE = f"<style>{Path(__file__).with_name('style.css').read_text('utf-8')}</style>"
 _LOGO = Path(__file__).with_name("logo.svg").read_text("utf-8")
+# The logo's square. The browser would fetch a Material icon from another host, and an emoji is slow to check.
+_ICON = _LOGO.replace("126", "28")
 
 
 def run(page: Callable[[], object]) -> None:
+    st.set_page_config(page_title="mnistlab", page_icon=_ICON, layout="wide")
     st.html(_STYLE)
     st.logo(_LOGO, size="medium")
-    with st.container(key="floating"):
-        bar = st.empty()
+    with _reporting():
+        here = workspace.enter()
+        try:
+            page()
+        finally:
+            here.publish()
+
+
+def part(draw: Callable[[], object]) -> None:
+    """Draw a part of a page that its own widgets run again alone, which is quicker."""
+    st.fragment(_reporting()(draw))()
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    bar = st.empty()
 
     def show(label: str, share: float | None) -> None:
         if share is None:
@@ -33,11 +50,7 @@ def run(page: Callable[[], object]) -> None:
             bar.progress(share, markdown_text(label))
 
     with progress.reporting(show), errors_shown():
-        here = workspace.enter()
-        try:
-            page()
-        finally:
-            here.publish()
+        yield
 
 
 def heading(title: str = "") -> None:

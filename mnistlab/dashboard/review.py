@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from mnistlab.dashboard import workspace
+from mnistlab.dashboard import frame, workspace
 from mnistlab.dashboard.controls import guarded
 from mnistlab.prepare.decisions import Decisions
 from mnistlab.views.grid import SCRIPT, STYLE, Event, Grid
@@ -45,23 +45,25 @@ def decisions_bar() -> None:
             )
 
 
+@st.fragment
 def show_grid(grid: Grid, key: str, **look: str) -> None:
+    """Paging and selecting run only this again."""
     here = workspace.current()
     key = f"{here.version}-{key}"
-
-    def receive() -> None:
-        for event in grid.receive(st.session_state[key].get("message") or {}):
-            _act(grid, event)
-
-    steps, names = here.journal.steps(), here.dataset.class_names
-    payload = grid.payload(
-        here.audit,
-        here.journal.decisions() if steps else None,
-        classes=[(str(label), name) for label, name in names.items()][:_MOST_CLASSES_OFFERED],
-        undo=steps[-1]._asdict() if steps else None,
-        **look,
-    )
-    _component()(key=key, data=payload, on_message_change=guarded(receive))
+    with frame.errors_shown():
+        if decided := grid.receive(st.session_state.get(key, {}).get("message") or {}):
+            for event in decided:
+                guarded(_act)(grid, event)
+            st.rerun()
+        steps, names = here.journal.steps(), here.dataset.class_names
+        payload = grid.payload(
+            here.audit,
+            here.journal.decisions() if steps else None,
+            classes=[(str(label), name) for label, name in names.items()][:_MOST_CLASSES_OFFERED],
+            undo=steps[-1]._asdict() if steps else None,
+            **look,
+        )
+        _component()(key=key, data=payload, on_message_change=lambda: None)
 
 
 def _act(grid: Grid, event: Event) -> None:

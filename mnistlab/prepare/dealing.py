@@ -127,26 +127,27 @@ def _round_cells(ideal: Shares, placed: Rows, sizes: Rows, totals: Rows, small: 
         cells[short, (ideal - cells)[short].argmax(axis=1)] += 1
         cells[over, np.where(cells > least, cells - ideal, -np.inf)[over].argmax(axis=1)] -= 1
 
-    def best_move(giver: np.intp, taker: np.intp) -> int | None:
-        """The class that gains most by moving one sample, and stays within one of its share."""
+    def movable(giver: np.intp, taker: np.intp) -> Rows:
+        """The classes that can move one sample and stay within one of their share, best first."""
         extra, missing = cells[:, giver] - ideal[:, giver], ideal[:, taker] - cells[:, taker]
-        allowed = (cells[:, giver] > least[:, giver]) & (extra >= 0) & (missing >= 0) & ~small
-        allowed &= ideal[:, taker] > 0
-        return int(np.where(allowed, extra + missing, -np.inf).argmax()) if allowed.any() else None
+        allowed = (cells[:, giver] > least[:, giver]) & (extra >= 0) & (missing >= 0) & (ideal[:, taker] > 0)
+        found = np.flatnonzero(allowed & ~small)
+        return found[np.argsort(-(extra + missing)[found], kind="stable")]
 
-    def move_one() -> bool:
+    def move_some() -> bool:
+        """From a split that is too large to one too small, directly or through a third."""
         surplus = cells.sum(axis=0) - totals
         givers, takers = np.flatnonzero(surplus > 0), np.flatnonzero(surplus < 0)
         detours = [(), *((via,) for via in np.flatnonzero(surplus == 0))]
         for path in ((giver, *via, taker) for via in detours for giver in givers for taker in takers):
-            steps = [(best_move(giver, taker), giver, taker) for giver, taker in pairwise(path)]
-            if all(label is not None for label, _, _ in steps):
-                for label, giver, taker in steps:
-                    cells[label, giver] -= 1
-                    cells[label, taker] += 1
+            steps = [(movable(giver, taker), giver, taker) for giver, taker in pairwise(path)]
+            if count := min(surplus[path[0]], -surplus[path[-1]], *(len(step[0]) for step in steps)):
+                for chosen, giver, taker in steps:
+                    cells[chosen[:count], giver] -= 1
+                    cells[chosen[:count], taker] += 1
                 return True
         return False
 
-    while move_one():
+    while move_some():
         pass
     return cells

@@ -1,13 +1,15 @@
 """A recipe's pixel transforms in their fixed order: orient, grey, invert, fit, binarize, pad, scale, store."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
+from mnistlab import parallel
 from mnistlab.dataset import Dataset, ValueRange
 from mnistlab.errors import SettingError
-from mnistlab.images import Array, Images
+from mnistlab.images import Array, Images, chunk_length
 from mnistlab.prepare.recipe import Recipe
 
 _LUMA = (19595, 38470, 7471)
@@ -44,6 +46,10 @@ class Pipeline:
         self.image_shape = (height + 2 * recipe.pad[1], width + 2 * recipe.pad[0], *channels)
         self.shape = self._laid_out(np.empty((0, *self.image_shape))).shape[1:]
 
+        is_reordered = len(self.image_shape) == 3 and recipe.layout in ("channels_first", "samples_last")
+        is_plain = recipe.without_transforms() == recipe.replace(layout=None, dtype=None)
+        self.only_copies = is_plain and not is_reordered and self.dtype == dataset.images.dtype
+
         self.mean = self.deviation = np.empty(0)
         if recipe.standardize:
             if training is None:
@@ -70,7 +76,7 @@ class Pipeline:
         if x or y:
             # Padding first, in the small stored type, leaves one unbroken run for the arithmetic.
             padded = np.full(target.shape, 0 if is_plain_border else images.flat[0], images.dtype)
-            padded[inner] = images
+            _lines(padded[inner])[...] = _lines(np.ascontiguousarray(images))
             images = padded
         if self._working is None:
             self._store(images, target)
@@ -131,25 +137,24 @@ class Pipeline:
     def _scaled(self, images: Array, out: Array) -> Array:
         """The steps of `(x - low) / span * width + bottom`, in that order, so it equals the formula exactly."""
         low, high = self._shaped_range
-        steps: list[tuple[np.ufunc, Any]]
+        steps: list[tuple[np.ufunc, Any]] = [(np.subtract, self.mean), (np.divide, self.deviation)]
         if self._recipe.scale:
             bottom, top = self._recipe.scale
-            steps = [
-                (np.subtract, low),
-                (np.divide, high - low),
-                (np.multiply, top - bottom),
-                (np.add, bottom),
-            ]
-        else:
-            steps = [(np.subtract, self.mean), (np.divide, self.deviation)]
-        np.copyto(out, images, casting="unsafe")
+            span, width = high - low, top - bottom
+            if math.frexp(width)[0] == 0.5:  # A power of two rounds nothing, so it can join the division.
+                span, width = span / width, 1
+            steps = [(np.subtract, low), (np.divide, span), (np.multiply, width), (np.add, bottom)]
+        needed = []
         for operation, value in steps:
             operand = np.asarray(value, out.dtype).squeeze()
             if (operand != (operation in (np.divide, np.multiply))).any():
-                # Whole rows at a time: a last axis of three would make NumPy's inner loop tiny.
-                operation(
-                    out, np.broadcast_to(operand, out.shape[1:]).copy() if operand.ndim else operand, out=out
-                )
+                # A whole image of operands: a last axis of three would make NumPy's inner loop tiny.
+                needed.append((operation, np.broadcast_to(operand, out.shape[1:]).copy() if operand.ndim else operand))
+        for chunk in parallel.spans(len(out), chunk_length(out.shape[1:])):
+            values = out[chunk]
+            np.copyto(values, images[chunk], casting="unsafe")
+            for operation, operand in needed:
+                operation(values, operand, out=values)
         return out
 
     def _store(self, values: Array, out: Array) -> None:
@@ -187,6 +192,12 @@ def _combined(chunks: Iterable[Array]) -> tuple[Array, Array]:
     mean = (counts * means).sum(axis=0) / count
     deviation = np.sqrt((squares + counts * (means - mean) ** 2).sum(axis=0) / count)
     return mean, np.where(deviation > 0, deviation, 1.0)  # A constant channel is only centred.
+
+
+def _lines(images: Array) -> Array:
+    """A view with each line of pixels as one element, which NumPy copies faster than many short loops."""
+    flat = images.reshape(*images.shape[:2], -1, copy=False)
+    return flat.view(f"V{flat.shape[2] * flat.itemsize}")
 
 
 def _grey(images: Array) -> Array:

@@ -35,6 +35,8 @@ const GAP = 4, CHIP = 13, ZOOMS = [28, 42, 56, 84, 112, 168], ATLAS_COLUMNS = 25
 const number = (value) => value.toLocaleString("en");
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
+// Hundreds of tiny copies are quicker in memory than through the graphics card.
+const contextOf = (canvas) => canvas.getContext("2d", { willReadFrequently: true });
 
 function decode(bytes) {
   const length = new DataView(bytes.buffer, bytes.byteOffset).getUint32(0, true);
@@ -63,7 +65,7 @@ function atlas({ values, rows, height, width, channels, range: [low, high] }) {
     }
   }
   const canvas = make("canvas", { width: picture.width, height: picture.height });
-  canvas.getContext("2d").putImageData(picture, 0, 0);
+  contextOf(canvas).putImageData(picture, 0, 0);
   return canvas;
 }
 
@@ -210,7 +212,7 @@ class Grid {
     this.spacer.style.height = `${Math.max(clientHeight, Math.ceil(count / this.columns) * cell[1])}px`;
     const line = Math.floor(this.cursor / this.columns) * cell[1];
     if (reveal) this.scroller.scrollTop = clamp(this.scroller.scrollTop, line + cell[1] - clientHeight, line);
-    const top = this.scroller.scrollTop, context = this.tiles.getContext("2d"), style = getComputedStyle(this.root);
+    const top = this.scroller.scrollTop, context = contextOf(this.tiles), style = getComputedStyle(this.root);
     Object.assign(this.tiles, { width: clientWidth * ratio, height: clientHeight * ratio });
     this.tiles.style.cssText = `width:${clientWidth}px;height:${clientHeight}px`;
     context.scale(ratio, ratio);
@@ -254,7 +256,7 @@ class Grid {
     const scale = this.scaleFor(size);
     Object.assign(canvas, { width: Math.ceil(this.page.width * scale), height: Math.ceil(this.page.height * scale) });
     canvas.style.width = `${canvas.width / devicePixelRatio}px`;
-    this.paint(canvas.getContext("2d"), index, 0, 0, canvas.width, canvas.height);
+    this.paint(contextOf(canvas), index, 0, 0, canvas.width, canvas.height);
     return canvas;
   }
 
@@ -264,7 +266,7 @@ class Grid {
     const index = this.cursor, row = rows[index], changed = this.page.relabelled[row];
     this.title.textContent = (names[labels[index]] ?? "No label") + (changed === undefined ? "" : ` → ${names[changed]}`);
     this.place.textContent = `${splits[index]} · row ${row}${this.page.dropped.includes(row) ? " · dropped" : ""}`;
-    const context = this.picture(this.large, index, this.inspector.clientWidth - 28).getContext("2d");
+    const context = contextOf(this.picture(this.large, index, this.inspector.clientWidth - 28));
     const columns = Math.min(width, this.page.isBytes ? 7 : 5), lines = Math.min(height, channels === 3 ? 2 : 5);
     const left = clamp(Math.round(across * width - columns / 2), 0, width - columns);
     const top = clamp(Math.round(down * height - lines / 2), 0, height - lines), scale = this.large.width / width;
