@@ -104,7 +104,9 @@ def page() -> None:
     top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
     second = st.container(horizontal=True, vertical_alignment="center")
     frame.messages()
-    review.show_grid(grid, "grid", frame="calc(100vh - 222px)")  # Before the controls: the images matter most.
+    review.show_grid(
+        grid, "grid", frame="calc(100vh - 222px)"
+    )  # Before the controls: the images matter most.
     with top:
         tools()
     with second:

@@ -268,3 +268,12 @@ def test_faults_in_parquet_rows(tmp_path):
         refusal(path, message)
     pq.write_table(pa.table({"length": [1.5], "width": [2.5], "species": ["setosa"]}), path)
     refusal(path, "not a table of images")
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i2", "<f4"])
+@pytest.mark.parametrize("filters", [{}, {"shuffle": True}, {"fletcher32": True}])
+def test_compressed_hdf5_with_chunks_that_overhang_every_edge(tmp_path, dtype, filters):
+    pixels = np.random.default_rng(0).integers(0, 255, (6001, 28, 28)).astype(dtype)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("images", data=pixels, chunks=(700, 9, 5), compression="gzip", **filters)
+    np.testing.assert_array_equal(mnistlab.load(tmp_path / "a.h5").images, pixels)

@@ -195,3 +195,11 @@ def test_names_stay_text_in_the_readme(tmp_path):
     mnistlab.export(Recipe().plan(ds), tmp_path / "out")
     page = MarkdownIt("commonmark").enable("table").render((tmp_path / "out/README.md").read_text("utf-8"))
     assert "<td>![](x)</td>" in page and "<h1>&lt;script&gt;[a](b)</h1>" in page and "<b>" not in page
+
+
+def test_an_export_inside_the_source_folder_does_not_hide_the_source(tmp_path, sample):
+    np.save(tmp_path / "x.npy", sample.images[:9])
+    for _ in range(2):
+        ds = mnistlab.load(tmp_path)
+        mnistlab.export(Recipe(pad=1).plan(ds), tmp_path / "out", force=True)
+    assert ds.images.shape == (9, 28, 28) and "as exports: out" in ds.info.notes[0]

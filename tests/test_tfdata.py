@@ -97,8 +97,8 @@ def test_a_cut_or_changed_file_is_never_a_shorter_dataset(saved, compression):
 
 
 def test_a_small_file_may_not_expand_without_limit(saved, monkeypatch):
-    monkeypatch.setattr(tfrecord, "ALWAYS_ALLOWED", 0)
-    monkeypatch.setattr(tfrecord, "MAX_RATIO", 2)
+    monkeypatch.setattr("mnistlab.formats.file.ALWAYS_ALLOWED", 0)
+    monkeypatch.setattr("mnistlab.formats.file.MAX_RATIO", 2)
     with pytest.raises(MnistlabError, match="expands"):
         mnistlab.load(saved(compression="gzip"))
 

@@ -8,6 +8,7 @@ from mnistlab.formats.columns import add_table, check_label_hint
 from mnistlab.formats.delimited import Delimited
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
+from mnistlab.formats.manifest import Manifest, SplitEntry
 from mnistlab.formats.reading import Reading, fills_an_image
 from mnistlab.formats.text_rows import decode
 from mnistlab.formats.text_table import write_rows
@@ -22,6 +23,10 @@ def read(files: list[File], hints: Hints, dtype: str | None = None) -> Reading:
         add_table(reading, file.name, *decode(file, settled, "", may_have_header=False, dtype=dtype))
     check_label_hint(reading, hints)
     return reading
+
+
+def read_back(files: list[File], hints: Hints, manifest: Manifest, split: SplitEntry) -> Reading:
+    return read(split.among(files), hints, manifest.dtype.name)
 
 
 def tasks(job: Job) -> list[Task]:

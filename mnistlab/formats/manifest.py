@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mnistlab.errors import SourceError
+from mnistlab.formats.file import File
 from mnistlab.formats.writing import Written
 
 FILE_NAME = "manifest.json"
@@ -22,6 +23,9 @@ class SplitEntry(NamedTuple):
     labelled: bool
     paths: tuple[str, ...]
     """The beginnings of the names of its files."""
+
+    def among(self, files: list[File]) -> list[File]:
+        return [file for file in files if file.name.startswith(self.paths)]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from mnistlab.formats.batching import class_count, shares, whole_batches
 from mnistlab.formats.components import settle
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
+from mnistlab.formats.manifest import Manifest, SplitEntry
 from mnistlab.formats.reading import Part, Reading
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.images import Array
@@ -134,6 +136,13 @@ def _classes(labels: Array, file: File) -> Array:
         "label_column",
         ["none"],
     )
+
+
+def read_back(files: list[File], hints: Hints, manifest: Manifest, split: SplitEntry) -> Reading:
+    reading = read(split.among(files), replace(hints, label_column=None), manifest.dtype.name)
+    if manifest.layout == "stored":
+        reading.understood["channels"] = "first"  # As `_as_features` wrote them.
+    return reading
 
 
 def tasks(job: Job) -> list[Task]:

@@ -2,8 +2,6 @@
 
 import re
 
-SPLIT_ORDER = ("train", "validation", "test")
-
 SHARD = re.compile(r"(?P<split>.+)-\d{5}-of-(?P<total>\d{5})(-[0-9a-f]+)?\.parquet")
 """As Hugging Face names the files of a split."""
 SHARD_WORDS = {"batch", "part", "shard", "chunk", "of"}

@@ -9,6 +9,8 @@ from mnistlab.formats.writing import Job, Sink, Task
 
 _FILE = "dataset.npz"
 
+read = npy.read
+
 
 def tasks(job: Job) -> list[Task]:
     return [Task(partial(_write, job), sum(map(len, job.splits.values())))]

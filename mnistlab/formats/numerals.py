@@ -1,7 +1,5 @@
 """Rows of numbers as text, both ways, a block at a time."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from mnistlab.images import Array
@@ -37,8 +35,8 @@ def parse_rows(rows: list[bytes], delimiter: bytes, width: int) -> Array | None:
         return small
     raw = np.frombuffer(text, np.uint8)[3:]  # NumPy, unlike the methods of bytes, lets other threads run.
     is_delimiter = raw == ord(delimiter)
-    ends = np.cumsum([0, *(len(row) + 1 for row in rows)])
-    if any(np.count_nonzero(is_delimiter[start:end]) != width - 1 for start, end in pairwise(ends)):
+    ends = np.cumsum([len(row) + 1 for row in rows])
+    if (np.flatnonzero(is_delimiter).searchsorted(ends) != (width - 1) * np.arange(1, len(rows) + 1)).any():
         return None
     column = raw ^ (is_delimiter * np.uint8(ord(delimiter) ^ _NEWLINE))
     if delimiter != b"," and b"," in text:

@@ -102,9 +102,10 @@ class _Parquet:
         wanted = [self._names[column] for column in layout.pixels]
 
         def pixels_of(batch: Any) -> tuple[Array, None]:
-            values = np.array(
-                [self._checked(column, "pixel value") for column in batch.select(wanted).columns]
-            )
+            try:
+                values = np.asarray(batch.to_tensor(row_major=False)).T
+            except (pa.ArrowTypeError, pa.ArrowInvalid):  # Booleans, or a gap that is to be named.
+                values = np.array([self._checked(column, "pixel value") for column in batch.columns])
             small = exactly(np.uint8, values)  # Before transposing, which is far quicker for bytes.
             progress.advance(len(batch))
             return np.ascontiguousarray((values if small is None else small).T), None

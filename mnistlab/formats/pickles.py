@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mnistlab import cache
-from mnistlab.formats import names
+from mnistlab.dataset import SPLIT_ORDER
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import NARROWEST_ROW, Reading, is_one_hot
@@ -19,7 +19,7 @@ _MOST_MEMBERS = 6
 """A longer list holds samples; a shorter one may hold the images and labels of up to three splits."""
 _MOST_ENTRIES = 1000
 _DEEPEST = 8
-_SPLITS = {1: [""], 2: ["train", "test"], 3: list(names.SPLIT_ORDER)}
+_SPLITS = {1: [""], 2: ["train", "test"], 3: list(SPLIT_ORDER)}
 
 Named = Iterator[tuple[str, Array]]
 

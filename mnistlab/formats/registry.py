@@ -40,6 +40,8 @@ class Writer(NamedTuple):
     """Each option's default. A tuple lists the choices, the default first."""
     samples_last: bool = False
     """Whether it can hold that layout."""
+    value_bytes: float | None = None
+    """The least that a pixel's value takes up, where that is not simply its type's size."""
 
     def load(self) -> ModuleType:
         return import_module(f"mnistlab.formats.{self.module}")
@@ -90,19 +92,27 @@ WRITERS = (
     Writer("npz", "npz", "One NumPy archive, as Keras ships MNIST", samples_last=True),
     Writer("npy", "npy", "A NumPy file for each array, ready to memory-map", samples_last=True),
     Writer("idx", "idx", "MNIST's own format and file names", {"compression": ("none", "gzip")}),
-    Writer("csv", "text_table", "Kaggle's layout: a label, then a column for each pixel"),
-    Writer("amat", "amat", "Space-separated rows, as binarized MNIST is published"),
-    Writer("parquet", "parquet", "Hugging Face datasets, with Image and ClassLabel features"),
-    Writer("png", "pictures", "A folder for each class, for torchvision's ImageFolder"),
+    Writer("csv", "text_table", "Kaggle's layout: a label, then a column for each pixel", value_bytes=2),
+    Writer("amat", "amat", "Space-separated rows, as binarized MNIST is published", value_bytes=2),
+    Writer(
+        "parquet", "parquet", "Hugging Face datasets, with Image and ClassLabel features", value_bytes=0.1
+    ),
+    Writer("png", "pictures", "A folder for each class, for torchvision's ImageFolder", value_bytes=0.1),
     Writer(
         "tfdata",
         "tfdata",
         "For tf.data.Dataset.load",
         {"batch_size": 0, "compression": ("none", "gzip", "zlib", "snappy")},
     ),
-    Writer("tfds", "tfds", "For TensorFlow Datasets' builder_from_directory"),
-    Writer("minibatches", "minibatches", "DL4J DataSet files, one for each batch", _BATCHES),
-    Writer("multi-minibatches", "minibatches", "DL4J MultiDataSet files, one for each batch", _BATCHES),
+    Writer("tfds", "tfds", "For TensorFlow Datasets' builder_from_directory", value_bytes=0.1),
+    Writer("minibatches", "minibatches", "DL4J DataSet files, one for each batch", _BATCHES, value_bytes=4),
+    Writer(
+        "multi-minibatches",
+        "minibatches",
+        "DL4J MultiDataSet files, one for each batch",
+        _BATCHES,
+        value_bytes=4,
+    ),
 )
 
 

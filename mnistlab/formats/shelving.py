@@ -21,6 +21,13 @@ def exactly(dtype: DTypeLike, values: Array) -> Array | None:
     """The values in this type, if it holds them all."""
     if values.dtype == dtype:
         return values
+    if (
+        np.dtype(dtype) == np.uint8
+        and values.dtype.kind in "iu"
+        and values.itemsize > 1
+        and values.dtype.isnative
+    ):
+        return values.astype(dtype) if values.view(f"u{values.itemsize}").max(initial=0) < 256 else None
     with np.errstate(invalid="ignore", over="ignore"):
         cast = values.astype(dtype)
     return cast if np.array_equal(cast, values, equal_nan=cast.dtype.kind == "f") else None
@@ -66,10 +73,11 @@ def shelve_array(shelf: cache.Shelf, name: str, array: Any, axis: int = 0) -> No
     depth = (getattr(array, "chunks", None) or [1] * array.ndim)[axis]
     length = -(-_CHUNKS_AT_ONCE * chunk_length(others) // depth) * depth
 
-    def pieces() -> Iterable[tuple[Array, None]]:
-        for span in parallel.spans(array.shape[axis], length):
-            yield np.moveaxis(array[(slice(None),) * axis + (span,)], axis, 0), None
-            progress.advance(span.stop - span.start)
+    def piece(span: slice) -> tuple[Array, None]:
+        values = np.ascontiguousarray(np.moveaxis(array[(slice(None),) * axis + (span,)], axis, 0))
+        progress.advance(len(values))
+        return values, None
 
+    pieces = partial(parallel.threaded, piece, parallel.spans(array.shape[axis], length))
     with progress.step(f"Reading {name}", array.shape[axis]):
         shelve(shelf, name, pieces, (NUMBER_FORMS[0], np.asarray))

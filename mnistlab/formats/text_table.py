@@ -12,6 +12,7 @@ from mnistlab.formats.delimited import Delimited
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.label_lists import labels_in
+from mnistlab.formats.manifest import Manifest, SplitEntry
 from mnistlab.formats.numerals import format_rows
 from mnistlab.formats.reading import NARROWEST_ROW, Part, Reading
 from mnistlab.formats.text_rows import decode
@@ -40,6 +41,10 @@ def read(files: list[File], hints: Hints, dtype: str | None = None) -> Reading:
             file.name: _in_step(labels_in(file, hints, by_pandas), reading.parts) for file in lists
         }
     return reading
+
+
+def read_back(files: list[File], hints: Hints, manifest: Manifest, split: SplitEntry) -> Reading:
+    return read(split.among(files), hints, manifest.dtype.name)
 
 
 def tasks(job: Job) -> list[Task]:

@@ -1,6 +1,7 @@
 """Folders for `tf.data.Dataset.save` and `load`: one for each split, a TFRecord for each tensor."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from mnistlab.formats import protos, snapshot, tensors, tfrecord
 from mnistlab.formats.batching import whole_batches
 from mnistlab.formats.file import Bytes, File
 from mnistlab.formats.hints import Hints
+from mnistlab.formats.manifest import Manifest, SplitEntry
 from mnistlab.formats.reading import Reading
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.images import Array
@@ -27,6 +29,11 @@ def read(files: list[File], hints: Hints) -> Reading:
         if marker.basename.lower() == snapshot.METADATA:
             snapshot.read_save(marker, files, hints, reading)
     return reading
+
+
+def read_back(files: list[File], hints: Hints, manifest: Manifest, split: SplitEntry) -> Reading:
+    """By position: a one-hot label may be larger than a tiny image."""
+    return read(split.among(files), replace(hints, images="0", labels="1"))
 
 
 def tasks(job: Job) -> list[Task]:

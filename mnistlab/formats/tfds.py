@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from mnistlab.formats import protos, tfds_features, tfrecord
 from mnistlab.formats.batching import class_count, shares
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
+from mnistlab.formats.manifest import Manifest, SplitEntry
 from mnistlab.formats.pixels import encode_png
 from mnistlab.formats.reading import Reading
 from mnistlab.formats.tfds_features import Feature
@@ -27,6 +29,12 @@ def read(files: list[File], hints: Hints) -> Reading:
         if marker.name.count("/") == depth:
             read_folder(marker, files, hints, reading)
     return reading
+
+
+def read_back(files: list[File], hints: Hints, manifest: Manifest, split: SplitEntry) -> Reading:
+    """The splits share their description, so all are read. What is decoded is cached."""
+    parts = read(files, replace(hints, label_column=None)).parts
+    return Reading([part for part in parts if part.name.startswith(split.paths)])
 
 
 def tasks(job: Job) -> list[Task]:

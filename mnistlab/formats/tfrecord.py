@@ -12,9 +12,8 @@ from isal import isal_zlib
 from numpy.lib.stride_tricks import sliding_window_view
 
 from mnistlab import cache, parallel, progress
-from mnistlab.formats.file import ALWAYS_ALLOWED, MAX_RATIO, Bytes, File
+from mnistlab.formats.file import Bytes, File
 from mnistlab.images import Array, Rows
-from mnistlab.wording import byte_size
 
 _HEADER = struct.Struct("<QI")
 _FRAMING = _HEADER.size + 4
@@ -138,15 +137,11 @@ def _unpack(file: File, packed: Bytes, shelf: cache.Shelf) -> int:
         shelf.append("bytes", packed)
         return len(packed)
     compression = {0x1F: "gzip", 0x78: "zlib"}.get(start[0])
-    size, limit = 0, max(ALWAYS_ALLOWED, MAX_RATIO * file.identity[0])
+    size = 0
     try:
         with progress.step(f"Unpacking {file.basename}", len(packed)):
             for block in _inflated(packed, compression) if compression else _unsnapped(packed):
-                if (size := size + len(block)) > limit:
-                    raise file.error(
-                        f"expands to more than {byte_size(limit)}, the limit for a file of its size. "
-                        "If you trust it, save it without compression."
-                    )
+                file.check_expansion(size := size + len(block))
                 shelf.append("bytes", np.frombuffer(block, np.uint8))
     except (EOFError, isal_zlib.error, cramjam.DecompressionError):  # type: ignore[misc]
         raise file.error(

@@ -5,6 +5,9 @@ A writable format's module has:
     tasks(job) -> list[Task]       refuses with ExportError what it cannot hold; writes nothing itself
     locate(job, split) -> names    the beginnings of the `File.name`s that hold a split, for reading it back
     snippet(job) -> str            Python that loads the export, run in the export's folder
+
+It is opened again with the module's `read` or, where that needs to be told more, with its
+`read_back(files, hints, manifest, split)`.
 """
 
 import hashlib

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mnistlab.dataset import Dataset, Info, Source
+from mnistlab.dataset import SPLIT_ORDER, Dataset, Info, Source
 from mnistlab.errors import SourceError
 from mnistlab.formats import names
 from mnistlab.formats.hints import Hints
@@ -59,8 +59,8 @@ def _assign_splits(parts: list[Part]) -> list[str]:
         part.split = names.safe_split_name(split or ("other" if "train" in found else "train"))
     present = dict.fromkeys(str(part.split) for part in parts)
     return [
-        *(split for split in names.SPLIT_ORDER if split in present),
-        *(s for s in present if s not in names.SPLIT_ORDER),
+        *(split for split in SPLIT_ORDER if split in present),
+        *(s for s in present if s not in SPLIT_ORDER),
     ]
 
 

@@ -17,14 +17,14 @@ _MAPPING_LINE = re.compile(r"(\d{1,3})(?:\s+(\d{2,3}))+")
 
 def variant_of(files: list[File], reading: Reading) -> Entry | None:
     """The variant that files are named after. Unlike MNIST's, these names are no other dataset's."""
-    matches = (_DATA_NAME.match(file.basename.lower()) for file in files)
+    matches = (_DATA_NAME.match(file.basename.lower()) for file in files if "emnist" in file.name.lower())
     found = {f"{match[1]}-{match[2]}" for match in matches if match}
     fits = all(math.prod(part.images.shape[1:]) == 28 * 28 for part in reading.parts)
     return entries().get(found.pop()) if fits and len(found) == 1 else None
 
 
 def is_mapping(file: File) -> bool:
-    return bool(_MAPPING_NAME.match(file.basename))
+    return file.name.endswith("mapping.txt") and bool(_MAPPING_NAME.match(file.basename))
 
 
 def mapping_name(entry: Entry) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from mnistlab import parallel, progress
 from mnistlab.dataset import Dataset, Info
 from mnistlab.errors import SettingError, SourceError
-from mnistlab.formats.file import File
+from mnistlab.formats.file import File, identity_of
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import Reading
 from mnistlab.loading import catalogue, emnist, known, sample
@@ -25,6 +25,8 @@ from mnistlab.loading.walk import files_in
 from mnistlab.wording import listing
 
 PathLike = str | os.PathLike[str]
+
+_MOST_PUBLISHED_FILES = 100
 
 
 def load(source: PathLike | Sequence[PathLike] = sample.NAME, **hints: Any) -> Dataset:
@@ -53,8 +55,6 @@ def load_within(sources: Sequence[PathLike], hints: Hints, allowed: Sequence[Pat
     named = set(map(str, paths))
     given = [file for file in files if file.shown in named]
     group, survey = _chosen(files, hints.dataset, given)
-    if group.reader.name == "tfds" and any(map(EXPORT.accepts, group.files)):
-        group.reader = EXPORT  # A TFDS export has the markers of both in one folder.
     if group.reader.name == "minibatches" and not set(group.files).issubset(given):
         from mnistlab.loading.minibatches import batch_files
 
@@ -117,7 +117,7 @@ def _chosen(files: list[File], wanted: str | None, given: list[File]) -> tuple[G
 
 
 def _identity(group: Group, hints: Hints) -> object:
-    return [[[file.name, file.identity] for file in group.files], hints.given()]
+    return [identity_of(group.files), hints.given()]
 
 
 def _recognise(
@@ -130,7 +130,7 @@ def _recognise(
 ) -> None:
     """If the catalogue knows this dataset, add what it says."""
     # What is unpacked from a file has an identity that begins with that file's.
-    origins = {file.identity[: len(on_disk[0].identity)] for file in group.files}
+    origins = {file.identity[: len(on_disk[0].identity)] for file in group.files[:_MOST_PUBLISHED_FILES]}
     sources = [file for file in on_disk if file.identity in origins]
     variant = emnist.variant_of(group.files, reading)
     entry = variant or known.recognise(reading, sources)

@@ -60,6 +60,11 @@ class Survey:
         groups = grouping.datasets(list(self.groups.values()), len(given), self.notes) or [
             self._last_resort(given)
         ]
+        exports = [group for group in groups if group.reader is EXPORT]
+        if not wanted and not given and exports and len(groups) == len(exports) + 1:
+            # Exporting into a dataset's folder must not stop that folder from opening.
+            groups = [group for group in groups if group not in exports]
+            self.notes.append(f"Left out, as exports: {listing(group.key for group in exports)}.")
         keys = [group.key for group in groups]
         titles = {
             group.key
@@ -104,7 +109,8 @@ class Survey:
         """Group the files below each marker, and return those folders."""
         roots: tuple[str, ...] = ()
         markers = [file for file in candidates if _TREE_MARKER.search(file.basename)]
-        for marker in sorted(markers, key=lambda file: file.name.count("/")):
+        # An export in TFDS's format has the markers of both in one folder.
+        for marker in sorted(markers, key=lambda file: (file.name.count("/"), not EXPORT.accepts(file))):
             reader = next((one for one in _TREE_READERS if one.accepts(marker)), None)
             if reader and not marker.name.startswith(roots):
                 root = marker.name.removesuffix(marker.basename)

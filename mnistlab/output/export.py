@@ -129,12 +129,9 @@ def _checked_options(writer: registry.Writer, given: Mapping[str, Any]) -> dict[
 
 
 def _check_room(work: Path, plan: Plan, job: Job, is_zip: bool) -> None:
-    is_compressed = job.options.get("compression", "none") != "none" or job.format in (
-        "png",
-        "parquet",
-        "tfds",
-    )
-    needed = plan.nbytes // (10 if is_compressed else 1) * (2 if is_zip else 1)
+    value_bytes = registry.writer(job.format).value_bytes
+    needed = plan.nbytes / plan.dtype.itemsize * value_bytes if value_bytes else plan.nbytes
+    needed *= (1 if job.options.get("compression", "none") == "none" else 0.1) * (2 if is_zip else 1)
     if needed > (free := shutil.disk_usage(work).free):
         raise ExportError(
             f"The export needs at least {byte_size(needed)}, and the disk has {byte_size(free)} free. "

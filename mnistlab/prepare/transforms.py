@@ -149,7 +149,9 @@ class Pipeline:
             operand = np.asarray(value, out.dtype).squeeze()
             if (operand != (operation in (np.divide, np.multiply))).any():
                 # A whole image of operands: a last axis of three would make NumPy's inner loop tiny.
-                needed.append((operation, np.broadcast_to(operand, out.shape[1:]).copy() if operand.ndim else operand))
+                needed.append(
+                    (operation, np.broadcast_to(operand, out.shape[1:]).copy() if operand.ndim else operand)
+                )
         for chunk in parallel.spans(len(out), chunk_length(out.shape[1:])):
             values = out[chunk]
             np.copyto(values, images[chunk], casting="unsafe")
