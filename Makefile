@@ -21,7 +21,7 @@ bench: $(VENV)/dev-installed $(PEERS)/bench-installed
 	MNISTLAB_BENCH_PEERS=$(abspath $(PEERS))/bin/python $(BIN)/python benchmarks/run.py $(ARGS)
 
 lock: $(VENV)/dev-installed
-	$(BIN)/uv pip compile pyproject.toml --universal --python-version 3.11 --quiet \
+	$(BIN)/uv pip compile pyproject.toml --universal --python-version 3.11 --quiet --no-annotate \
 		--custom-compile-command "make lock" --output-file requirements.txt
 
 $(VENV)/installed: pyproject.toml requirements.txt
