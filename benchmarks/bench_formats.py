@@ -16,8 +16,6 @@ import mnistlab
 os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_DATASETS_DISABLE_PROGRESS_BARS="1")
 
 ROUNDS = 3
-_NEAR = 0.7
-"""The target where mnistlab makes the peer's own library call, and fills its cache as well."""
 PIXELS = [f"pixel{index}" for index in range(784)]
 
 
@@ -150,7 +148,6 @@ def _parquet(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[R
         "pandas.read_parquet",
         lambda: pd.read_parquet(wide)[PIXELS].to_numpy(np.uint8),
         wide,
-        _NEAR,
     )
 
 
@@ -174,4 +171,4 @@ def _containers(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterato
         ),
     }
     for name, (job, peer, theirs) in peers.items():
-        yield from _opening(f"{job}, 60,000", peer, theirs, folder / name, _NEAR)
+        yield from _opening(f"{job}, 60,000", peer, theirs, folder / name)

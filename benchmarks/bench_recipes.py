@@ -110,23 +110,17 @@ def splits(fashion):
         )
 
     x = fashion.images[:]
-    for method, theirs in (
-        ("random", lambda: model_selection.train_test_split(x, labels, test_size=0.2)),
-        (
-            "bernoulli",
-            lambda: [
-                (x[keep], labels[keep])
-                for drawn in [np.random.rand(len(x)) < 0.8]
-                for keep in (drawn, ~drawn)
-            ],
-        ),
+
+    def drawn():
+        order, to_train = np.random.permutation(len(x)), np.random.rand(len(x)) < 0.8
+        return [(x[part], labels[part]) for part in (order[to_train], order[~to_train])]
+
+    for method, peer, theirs in (
+        ("random", "scikit-learn", lambda: model_selection.train_test_split(x, labels, test_size=0.2)),
+        ("bernoulli", "NumPy", drawn),
     ):
 
         def ours(method=method):
             return list(map(Recipe(split=shares, method=method).plan(ds).arrays, shares))
 
-        yield Result(
-            f"Split into arrays, {method}, 70,000",
-            "scikit-learn" if method == "random" else "NumPy",
-            *race(theirs, ours),
-        )
+        yield Result(f"Split into shuffled arrays, {method}, 70,000", peer, *race(theirs, ours, 15))

@@ -105,6 +105,9 @@ def _parser() -> argparse.ArgumentParser:
     audit.add_argument(
         "--fix", default="", metavar="FINDING,...", help="write their usual fixes to --recipe-out"
     )
+    audit.add_argument(
+        "--keep-together", action="store_true", help="have new splits keep near-duplicates together"
+    )
     audit.add_argument("--recipe-out", metavar="FILE.json", help="a recipe for `mnistlab export --recipe`")
 
     audit.add_argument("--force", action="store_true", help="replace a file that is not earlier findings")

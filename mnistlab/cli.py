@@ -147,8 +147,8 @@ def _audit(arguments: Namespace) -> int:
     )
     if unknown := {*fatal, *fixed} - FINDINGS.keys():
         raise SettingError(f"Unknown finding {listing(unknown)}. The findings are: {listing(FINDINGS)}.")
-    if bool(fixed) != bool(arguments.recipe_out):
-        raise SettingError("--fix and --recipe-out go together: what to fix, and where to write the recipe.")
+    if bool(fixed or arguments.keep_together) != bool(arguments.recipe_out):
+        raise SettingError("--fix and --keep-together make a recipe, and --recipe-out says where: give both.")
     dataset = mnistlab.load(arguments.source, **chosen(arguments, "hint"))
     _check_audit_outputs(arguments, dataset)
     settings = {"closeness": arguments.closeness, "probabilities": _read_array(arguments.probabilities)}
@@ -163,8 +163,10 @@ def _audit(arguments: Namespace) -> int:
     if arguments.out:
         (report.save if arguments.out.lower().endswith(".html") else report.to_csv)(arguments.out)
         _say(f"Wrote {arguments.out}")
-    if fixed:
-        decisions = mnistlab.Decisions.on(dataset)
+    if arguments.recipe_out:
+        decisions = mnistlab.Decisions.on(
+            dataset, together=report.groups() if arguments.keep_together else ()
+        )
         for finding in fixed:
             if fix := next((fix for fix in report.fixes if fix.finding == finding), None):
                 decisions |= mnistlab.Decisions.on(dataset, drop=fix.drop, relabel=fix.relabel)
@@ -201,13 +203,8 @@ def _catalogue(_: Namespace) -> None:
     from mnistlab.loading.catalogue import entries
 
     for name, entry in entries().items():
-        size = (
-            "downloaded"
-            if entry.is_downloaded()
-            else byte_size(entry.download_bytes)
-            if entry.download_bytes
-            else ""
-        )
+        size = byte_size(entry.download_bytes) if entry.download_bytes else ""
+        size = "downloaded" if entry.is_downloaded() else size
         _say(f"{name:<17}{size:>10}  {entry.description}")
 
 

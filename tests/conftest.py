@@ -24,7 +24,7 @@ def private_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MNISTLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("MNISTLAB_DATA", str(tmp_path_factory.mktemp("decisions")))
-        patch.setenv("MNISTLAB_MIRROR", "http://127.0.0.1:9")
+        patch.setenv("MNISTLAB_MIRROR", "nowhere://mirror")
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("huggingface")))
         yield

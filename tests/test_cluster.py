@@ -56,7 +56,7 @@ def test_a_cluster_writes_the_same_bytes_and_the_client_reads_no_pixels(
         patch.setattr(
             mnistlab.images.Images,
             "_read",
-            lambda self, rows: (read.append(len(rows)), original(self, rows))[1],
+            lambda self, rows, *out: (read.append(len(rows)), original(self, rows, *out))[1],
         )
         words = [
             "export",

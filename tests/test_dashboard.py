@@ -22,8 +22,8 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="install Chromium, or set M
 
 PAGES = ["Labels", "Audit", "Map", "Preprocess", "Export", "Open", "Browse"]
 MARKUP = [
-    "![](http://127.0.0.1:9/a.png)",
-    "<img src=x onerror=alert(1)>",
+    "![](canary.png)",
+    "<img src=canary.png>",
     "07",
     "数字 **b** :red[x] $a$",
     "=1+1",
@@ -220,9 +220,9 @@ def test_every_page_and_command_copes_with_an_awkward_dataset(tab, home, sample,
         expect(
             tab.page.locator("[data-testid=stAlertContentError], [data-testid=stException]")
         ).to_have_count(0)
-        expect(
-            tab.page.locator("[data-testid=stMain] :is(img[src='x'], [href*=':9/'], [src*=':9/'])")
-        ).to_have_count(0)
+        expect(tab.page.locator("[data-testid=stMain] :is([href*='canary'], [src*='canary'])")).to_have_count(
+            0
+        )
     if name == "markup":
         assert all(text in tab.go("Labels").text for text in MARKUP)
     assert sum(

@@ -16,7 +16,7 @@ import pytest
 
 import mnistlab
 from mnistlab import Recipe, cache
-from mnistlab.formats import tfrecord
+from mnistlab.formats.tensorflow import tfrecord
 from mnistlab.loading import walk
 
 ROUNDS = int(os.environ.get("MNISTLAB_FUZZ_ROUNDS", 250))

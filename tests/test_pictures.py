@@ -9,7 +9,7 @@ from making import assert_holds, notes, picture, refusal, some_digits, some_phot
 from PIL import Image
 
 import mnistlab
-from mnistlab.formats.pixels import decode_alike, decode_picture, encode_png
+from mnistlab.formats.imaging.pixels import decode_alike, decode_picture, encode_png
 
 SIDES = st.integers(1, 9)
 

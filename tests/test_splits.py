@@ -211,3 +211,12 @@ def test_a_plans_rows_cannot_be_parted_from_their_labels(sample):
 def test_a_class_that_groups_keep_from_its_share_is_reported():
     plan = Recipe(split=EIGHTY).plan(numbered([0] * 80 + [1] * 20, [*range(80), *[100] * 10, *[101] * 10]))
     assert any("class 1 departs" in note for note in plan.notes)
+
+
+@pytest.mark.parametrize("singles", [0, 2000])
+def test_many_small_sets_of_copies_stay_whole_and_balanced(singles):
+    identities = np.concatenate([np.arange(60_000) // 3, 10**6 + np.arange(singles)])
+    plan = Recipe(split=EIGHTY).plan(numbered(identities % 2, identities))
+    assert not set(identities[plan.rows["train"]]) & set(identities[plan.rows["test"]])
+    assert plan.class_counts["test"] == dict.fromkeys((0, 1), len(identities) // 10)
+    assert 0.15 < np.isin(np.arange(6000), plan.rows["test"]).mean() < 0.25

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from making import assert_holds, notes, pixel_names, refusal, some_digits, some_photos, table, write
 
 import mnistlab
-from mnistlab.formats import lines, numerals
+from mnistlab.formats.tables import lines, numerals
 
 KAGGLE = ["label", *pixel_names()]
 ROWS = np.arange(1000, 1060)

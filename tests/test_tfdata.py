@@ -8,7 +8,7 @@ import pytest
 
 import mnistlab
 from mnistlab import MnistlabError, Recipe
-from mnistlab.formats import tfrecord
+from mnistlab.formats.tensorflow import tfrecord
 
 SAVES = "tuple_uint8 dict_28x28x1 float32_batch10 gzip snappy no_labels saved_twice checkpointed"
 SHARD = "train/0/00000000.shard/00000000.snapshot"

@@ -4,6 +4,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from mnistlab.arguments import parse_value
 from mnistlab.dashboard import frame, settings
@@ -34,6 +35,10 @@ def try_to_open(here: Workspace, attempt: Attempt) -> None:
         here.failed = replace(attempt, failure=error.with_traceback(None))
     else:
         here.open(dataset, attempt.upload)
+        if (
+            context := get_script_run_ctx()
+        ):  # Or Streamlit would keep every upload in memory until the tab closes.
+            context.uploaded_file_mgr.remove_session_files(context.session_id)
     st.rerun()
 
 

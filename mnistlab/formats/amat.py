@@ -4,13 +4,13 @@ import math
 from functools import partial
 
 from mnistlab.errors import ExportError
-from mnistlab.formats.columns import add_table, check_label_hint
-from mnistlab.formats.delimited import Delimited
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.manifest import Manifest, SplitEntry
 from mnistlab.formats.reading import Reading, fills_an_image
-from mnistlab.formats.text_rows import decode
+from mnistlab.formats.tables.columns import add_table, check_label_hint
+from mnistlab.formats.tables.delimited import Delimited
+from mnistlab.formats.tables.text_rows import decode
 from mnistlab.formats.text_table import write_rows
 from mnistlab.formats.writing import Job, Task
 

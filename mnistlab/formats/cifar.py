@@ -5,8 +5,8 @@ import numpy as np
 from mnistlab.errors import HintNeeded
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.label_lists import names_in
 from mnistlab.formats.reading import Part, Reading
+from mnistlab.formats.tables.label_lists import names_in
 from mnistlab.images import Array
 
 _PIXELS = 3 * 32 * 32

@@ -11,10 +11,10 @@ from mnistlab import cache, parallel, progress
 from mnistlab.errors import HintNeeded
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.lines import Lines, as_text
-from mnistlab.formats.numerals import parse_column
 from mnistlab.formats.reading import MAX_IMAGE_VALUES, Part, Reading, guess_shape
 from mnistlab.formats.shelving import shelve
+from mnistlab.formats.tables.lines import Lines, as_text
+from mnistlab.formats.tables.numerals import parse_column
 from mnistlab.images import Array, chunk_length
 from mnistlab.wording import dimensions
 

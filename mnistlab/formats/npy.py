@@ -12,8 +12,8 @@ from numpy.lib import format as npy_format
 
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.label_lists import labels_in
 from mnistlab.formats.reading import Reading
+from mnistlab.formats.tables.label_lists import labels_in
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.images import Array
 from mnistlab.samples import Samples

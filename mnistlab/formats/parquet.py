@@ -10,10 +10,10 @@ import numpy as np
 from mnistlab import cache
 from mnistlab.errors import ExportError
 from mnistlab.formats import names
-from mnistlab.formats.columns import Layout, add_table, check_label_hint
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import MAX_CLASSES, Part, Reading
+from mnistlab.formats.tables.columns import Layout, add_table, check_label_hint
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.samples import Samples
 
@@ -47,7 +47,7 @@ def read(files: list[File], hints: Hints) -> Reading:
 
 
 def tasks(job: Job) -> list[Task]:
-    from mnistlab.formats.pixels import require_pictures
+    from mnistlab.formats.imaging.pixels import require_pictures
 
     require_pictures(job)
     classes, found = _class_list(job), []
@@ -134,7 +134,7 @@ def _write(samples: Samples, name: str, classes: list[str] | None, sink: Sink) -
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from mnistlab.formats.pixels import encode_png
+    from mnistlab.formats.imaging.pixels import encode_png
 
     fields = {"image": pa.struct([("bytes", pa.binary()), ("path", pa.string())])}
     features: dict[str, object] = {"image": {"_type": "Image"}}

@@ -12,13 +12,13 @@ import pyarrow.parquet as pq
 
 from mnistlab import cache, parallel, progress
 from mnistlab.errors import HintNeeded
-from mnistlab.formats.column_names import is_bookkeeping, label_columns, label_question
-from mnistlab.formats.columns import Layout, find_layout
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.picture_stack import skipped_note, store_pictures
+from mnistlab.formats.imaging.picture_stack import skipped_note, store_pictures
 from mnistlab.formats.reading import NARROWEST_ROW
 from mnistlab.formats.shelving import NUMBER_FORMS, exactly, shelve
+from mnistlab.formats.tables.column_names import is_bookkeeping, label_columns, label_question
+from mnistlab.formats.tables.columns import Layout, find_layout
 from mnistlab.images import Array
 from mnistlab.wording import listing
 

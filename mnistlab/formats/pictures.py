@@ -12,7 +12,7 @@ from mnistlab.errors import ExportError, SourceError
 from mnistlab.formats import names
 from mnistlab.formats.file import File, identity_of
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.picture_labels import Placed, placed
+from mnistlab.formats.imaging.picture_labels import Placed, placed
 from mnistlab.formats.reading import Part, Reading
 from mnistlab.formats.registry import PICTURE_NAMES
 from mnistlab.formats.writing import Job, Sink, Task
@@ -40,7 +40,7 @@ def read(files: list[File], hints: Hints) -> Reading:
 
 
 def tasks(job: Job) -> list[Task]:
-    from mnistlab.formats.pixels import require_pictures
+    from mnistlab.formats.imaging.pixels import require_pictures
 
     require_pictures(job)
     labelled = [samples for samples in job.splits.values() if samples.labels is not None]
@@ -89,7 +89,7 @@ def snippet(job: Job) -> str:
 
 
 def _store(files: list[File], hints: Hints, shelf: cache.Shelf) -> dict[str, object]:
-    from mnistlab.formats.picture_stack import skipped_note, store_pictures
+    from mnistlab.formats.imaging.picture_stack import skipped_note, store_pictures
 
     is_picture = re.compile(PICTURE_NAMES, re.IGNORECASE).search
     notes: list[str] = []
@@ -133,7 +133,7 @@ def _labels_in(samples: Samples) -> list[int]:
 
 
 def _write(samples: Samples, position: int, position_digits: int, label_digits: int, sink: Sink) -> None:
-    from mnistlab.formats.pixels import encode_png
+    from mnistlab.formats.imaging.pixels import encode_png
 
     folders = {label: f"{samples.split}/{label:0{label_digits}}" for label in _labels_in(samples)}
     for folder in folders.values() or [samples.split]:

@@ -7,15 +7,15 @@ import numpy as np
 
 from mnistlab import parallel, progress
 from mnistlab.formats import names
-from mnistlab.formats.columns import add_table, check_label_hint
-from mnistlab.formats.delimited import Delimited
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.label_lists import labels_in
 from mnistlab.formats.manifest import Manifest, SplitEntry
-from mnistlab.formats.numerals import format_rows
 from mnistlab.formats.reading import NARROWEST_ROW, Part, Reading
-from mnistlab.formats.text_rows import decode
+from mnistlab.formats.tables.columns import add_table, check_label_hint
+from mnistlab.formats.tables.delimited import Delimited
+from mnistlab.formats.tables.label_lists import labels_in
+from mnistlab.formats.tables.numerals import format_rows
+from mnistlab.formats.tables.text_rows import decode
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.images import Array, chunk_length
 from mnistlab.samples import Samples
@@ -61,7 +61,7 @@ def locate(job: Job, split: str) -> list[str]:
 def snippet(job: Job) -> str:
     lines = ["import pandas as pd"]
     for split, samples in job.splits.items():
-        exact = ', float_precision="round_trip"' if samples.dtype == np.float64 else ""
+        exact = ', engine="pyarrow"' if samples.dtype == np.float64 else ""
         shape = (-1, *samples.shape[1:])
         lines += [
             f'\ntable = pd.read_csv("{split}.csv"{exact})',

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from mnistlab.errors import ExportError
-from mnistlab.formats import protos, snapshot, tensors, tfrecord
 from mnistlab.formats.batching import whole_batches
 from mnistlab.formats.file import Bytes, File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.manifest import Manifest, SplitEntry
 from mnistlab.formats.reading import Reading
+from mnistlab.formats.tensorflow import protos, snapshot, tensors, tfrecord
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.images import Array
 from mnistlab.samples import Samples

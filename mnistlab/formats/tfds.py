@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 
 from mnistlab.errors import ExportError
-from mnistlab.formats import protos, tfds_features, tfrecord
 from mnistlab.formats.batching import class_count, shares
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
+from mnistlab.formats.imaging.pixels import encode_png
 from mnistlab.formats.manifest import Manifest, SplitEntry
-from mnistlab.formats.pixels import encode_png
 from mnistlab.formats.reading import Reading
-from mnistlab.formats.tfds_features import Feature
-from mnistlab.formats.tfds_folder import FEATURES, INFO, NO_LABEL, read_folder, shard_name
+from mnistlab.formats.tensorflow import protos, tfds_features, tfrecord
+from mnistlab.formats.tensorflow.tfds_features import Feature
+from mnistlab.formats.tensorflow.tfds_folder import FEATURES, INFO, NO_LABEL, read_folder, shard_name
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.samples import Samples
 

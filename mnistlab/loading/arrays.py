@@ -8,9 +8,9 @@ import numpy as np
 from mnistlab.dataset import Dataset, Info
 from mnistlab.errors import SettingError, SourceError
 from mnistlab.formats import names
-from mnistlab.formats.column_names import label_columns
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import Part, Reading
+from mnistlab.formats.tables.column_names import label_columns
 from mnistlab.images import Array
 from mnistlab.loading.assemble import assemble
 from mnistlab.loading.labels import number_labels

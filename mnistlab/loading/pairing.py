@@ -6,9 +6,9 @@ import numpy as np
 
 from mnistlab.errors import HintNeeded, SourceError
 from mnistlab.formats import names
-from mnistlab.formats.column_names import is_bookkeeping
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import Part, Reading
+from mnistlab.formats.tables.column_names import is_bookkeeping
 from mnistlab.images import Array
 from mnistlab.loading.labels import is_qmnist, refuse_broken_text
 from mnistlab.loading.named_arrays import Named, aligned, holder_of, is_called, role_of, samples_first

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnistlab.images import Array, Rows
+from mnistlab.prepare.groups import Groups
 
 Keys = NDArray[np.uint64]
 Shares = NDArray[np.float64]
@@ -46,12 +47,9 @@ def by_class(classes: Array) -> Rows:
 
 
 def draw(keys: Keys, units: Rows | None, shares: Shares) -> Array:
-    """An independent draw for each sample; a unit follows its first member."""
+    """An independent draw for each sample; a unit follows the member whose position is its number."""
     if units is not None:
-        members = np.flatnonzero(units >= 0)
-        _, first, which = np.unique(units[members], return_index=True, return_inverse=True)
-        keys = keys.copy()
-        keys[members] = keys[members[first]][which]
+        keys = np.where(units < 0, keys, keys[units])
     return np.searchsorted(np.cumsum(shares)[:-1] / shares.sum(), keys / 2.0**64, "right")
 
 
@@ -61,59 +59,19 @@ def deal(classes: Array, units: Rows | None, shares: Shares, home: int, fewest: 
     Samples must already be in random order. `classes` run from 0; `units` is -1 for a sample on its own.
     """
     sizes = np.bincount(classes)
-    alone = np.ones(len(classes), bool) if units is None else units < 0
-    members = np.flatnonzero(~alone)
-    groups = _groups(classes[members], members[:0] if units is None else units[members])
-    unit_counts = sizes - np.bincount(classes[members], minlength=len(sizes))
-    for group in groups.values():
-        unit_counts[list(group)] += 1
-    small = (unit_counts < fewest) & (sizes > 0)
-
+    groups = Groups(classes, np.empty(0, np.int32) if units is None else units, sizes)
+    small = (groups.units_by_class < fewest) & (sizes > 0)
     ideal = np.round(sizes[:, None] * (shares / shares.sum()), 9)
     ideal[small] = 0
     ideal[small, home] = sizes[small]
-    placed, split_of_unit = _place_groups(groups, ideal, shares, set(np.flatnonzero(small).tolist()), home)
-    cells = _round_cells(ideal, placed, sizes, whole_counts(len(classes), shares), small, home)
 
-    result = np.empty(len(classes), np.int16)
-    if units is not None:
-        result[members] = [split_of_unit[unit] for unit in units[members].tolist()]
+    result = np.full(len(classes), -1, np.int16)
+    result[groups.members], placed = groups.place(ideal, np.flatnonzero(shares).tolist(), small, home)
+    cells = _round_cells(ideal, placed, sizes, whole_counts(len(classes), shares), small, home)
     turns = np.repeat(np.tile(np.arange(len(shares), dtype=np.int16), len(sizes)), (cells - placed).ravel())
     order = by_class(classes)
-    result[order if units is None else order[alone[order]]] = turns
+    result[order if units is None else order[result[order] < 0]] = turns
     return result, np.flatnonzero(small)
-
-
-def _groups(classes: Array, units: Rows) -> dict[int, dict[int, int]]:
-    """For each unit, how many samples it has of each class."""
-    groups: dict[int, dict[int, int]] = {}
-    for unit, label in zip(units.tolist(), classes.tolist(), strict=True):
-        group = groups.setdefault(unit, {})
-        group[label] = group.get(label, 0) + 1
-    return groups
-
-
-def _place_groups(
-    groups: dict[int, dict[int, int]], ideal: Shares, shares: Shares, small: set[int], home: int
-) -> tuple[Rows, dict[int, int]]:
-    """Large groups first, each where it overfills least and then where there is most room."""
-    wanted, room = ideal.tolist(), ideal.tolist()
-    splits = np.flatnonzero(shares).tolist()
-    chosen = {}
-
-    def cost(group: dict[int, int], split: int) -> tuple[float, float]:
-        over = sum(max(0.0, count - max(room[label][split], 0)) for label, count in group.items())
-        free = sum(room[label][split] - count / 2 for label, count in group.items())
-        return over, -free / (sum(wanted[label][split] for label in group) or 1)
-
-    # Sizes are compared only roughly, so that the seed still decides among similar groups.
-    for unit, group in sorted(groups.items(), key=lambda item: -sum(item[1].values()).bit_length()):
-        split = chosen[unit] = (
-            min(splits, key=lambda one: cost(group, one)) if small.isdisjoint(group) else home
-        )
-        for label, count in group.items():
-            room[label][split] -= count
-    return np.rint(ideal - np.array(room)).astype(np.int64), chosen
 
 
 def _round_cells(ideal: Shares, placed: Rows, sizes: Rows, totals: Rows, small: Array, home: int) -> Rows:

@@ -182,9 +182,14 @@ class Pipeline:
                 squares = int(np.square(values, dtype=np.uint16).sum(dtype=np.uint64))
                 moments.append((count, total / count, (squares * count - total * total) / count))
             else:
-                values = values[np.isfinite(values)].astype(np.float64)
-                mean = values.sum() / max(len(values), 1)
-                moments.append((len(values), mean, np.square(values - mean).sum()))
+                with np.errstate(invalid="ignore"):
+                    total = values.sum(dtype=np.float64)
+                if not np.isfinite(total):
+                    values = values[np.isfinite(values)]
+                    total = values.sum(dtype=np.float64)
+                mean = total / max(len(values), 1)
+                gaps = (np.subtract(values[span], mean, dtype=np.float64) for span in parallel.spans(len(values), 2**16))
+                moments.append((len(values), mean, sum(np.einsum("i,i", gap, gap) for gap in gaps)))
         return np.array(moments).T
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from mnistlab import cache
 from mnistlab.errors import HintNeeded
-from mnistlab.formats.column_names import is_bookkeeping, label_columns, label_question
-from mnistlab.formats.delimited import NUMBER, Delimited, typed
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.lines import as_text
 from mnistlab.formats.reading import NARROWEST_ROW
+from mnistlab.formats.tables.column_names import is_bookkeeping, label_columns, label_question
+from mnistlab.formats.tables.delimited import NUMBER, Delimited, typed
+from mnistlab.formats.tables.lines import as_text
 from mnistlab.images import Array
 
 _FEWEST_TO_JUDGE = 10

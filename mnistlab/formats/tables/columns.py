@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from mnistlab.errors import HintNeeded, SourceError
-from mnistlab.formats.column_names import (
+from mnistlab.formats.hints import Hints
+from mnistlab.formats.reading import NARROWEST_ROW, Part, Reading, fills_an_image, guess_shape, is_one_hot
+from mnistlab.formats.tables.column_names import (
     by_number,
     is_bookkeeping,
     label_columns,
@@ -15,8 +17,6 @@ from mnistlab.formats.column_names import (
     names_pixel,
     other_than_pixels,
 )
-from mnistlab.formats.hints import Hints
-from mnistlab.formats.reading import NARROWEST_ROW, Part, Reading, fills_an_image, guess_shape, is_one_hot
 from mnistlab.images import Array
 from mnistlab.wording import counted, dimensions
 

@@ -9,7 +9,7 @@ import numpy as np
 from mnistlab import cache, parallel, progress
 from mnistlab.errors import HintNeeded
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.pixels import TooLarge, decode_alike, decode_picture
+from mnistlab.formats.imaging.pixels import TooLarge, decode_alike, decode_picture
 from mnistlab.formats.shelving import shelve
 from mnistlab.images import CHUNK_VALUES, Array
 from mnistlab.wording import counted, dimensions, listing

@@ -10,8 +10,8 @@ import numpy as np
 
 from mnistlab.errors import SourceError
 from mnistlab.formats.file import File
-from mnistlab.formats.lines import Lines, as_text
 from mnistlab.formats.reading import NARROWEST_ROW
+from mnistlab.formats.tables.lines import Lines, as_text
 from mnistlab.images import Array
 from mnistlab.wording import counted
 

@@ -13,13 +13,14 @@ from google.protobuf.message import DecodeError
 
 from mnistlab import cache, progress
 from mnistlab.errors import HintNeeded
-from mnistlab.formats import names, protos, tfds_features, tfrecord
+from mnistlab.formats import names
 from mnistlab.formats.components import as_text, left_out, settle
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.pixels import decode_alike, decode_picture
+from mnistlab.formats.imaging.pixels import decode_alike, decode_picture
 from mnistlab.formats.reading import Part, Reading
-from mnistlab.formats.tfds_features import Feature, string_of
+from mnistlab.formats.tensorflow import protos, tfds_features, tfrecord
+from mnistlab.formats.tensorflow.tfds_features import Feature, string_of
 from mnistlab.images import Array, chunk_length
 from mnistlab.wording import counted, dimensions
 

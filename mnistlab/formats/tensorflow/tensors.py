@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mnistlab.formats import protos
 from mnistlab.formats.components import as_text
-from mnistlab.formats.tfrecord import Records, gather
+from mnistlab.formats.tensorflow import protos
+from mnistlab.formats.tensorflow.tfrecord import Records, gather
 from mnistlab.images import Array, Rows
 
 STRING = 7

@@ -10,13 +10,14 @@ from google.protobuf.message import DecodeError
 
 from mnistlab import cache, parallel, progress
 from mnistlab.errors import SourceError
-from mnistlab.formats import names, protos, tensors, tfrecord
+from mnistlab.formats import names
 from mnistlab.formats.components import left_out, settle
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import MAX_IMAGE_VALUES, Part, Reading
-from mnistlab.formats.tensors import DTYPES, STRING, Component, Unsuitable
-from mnistlab.formats.tfrecord import Records
+from mnistlab.formats.tensorflow import protos, tensors, tfrecord
+from mnistlab.formats.tensorflow.tensors import DTYPES, STRING, Component, Unsuitable
+from mnistlab.formats.tensorflow.tfrecord import Records
 from mnistlab.images import Array, Rows, chunk_length
 from mnistlab.wording import counted, dimensions, listing
 

@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 
 from mnistlab import cache, parallel, progress
-from mnistlab.formats.column_names import label_columns
-from mnistlab.formats.columns import Layout, find_layout
-from mnistlab.formats.delimited import NUMBER, Delimited, is_numeric, typed
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.label_lists import refuse_stray_text
-from mnistlab.formats.lines import as_text
-from mnistlab.formats.numerals import parse_rows, single_digits
 from mnistlab.formats.shelving import NUMBER_FORMS, Form, exactly, shelve
+from mnistlab.formats.tables.column_names import label_columns
+from mnistlab.formats.tables.columns import Layout, find_layout
+from mnistlab.formats.tables.delimited import NUMBER, Delimited, is_numeric, typed
+from mnistlab.formats.tables.label_lists import refuse_stray_text
+from mnistlab.formats.tables.lines import as_text
+from mnistlab.formats.tables.numerals import parse_rows, single_digits
 from mnistlab.images import Array
 
 _SAMPLED_ROWS = 128

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mnistlab.formats import names
-from mnistlab.formats.column_names import is_bookkeeping, label_columns, label_question
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.label_lists import rows_of
+from mnistlab.formats.tables.column_names import is_bookkeeping, label_columns, label_question
+from mnistlab.formats.tables.label_lists import rows_of
 from mnistlab.wording import counted, listing
 
 

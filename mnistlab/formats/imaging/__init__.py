@@ -1,0 +1,1 @@
+"""Encoded pictures, wherever they lie: in folders, Parquet or TFDS."""

@@ -1,0 +1,1 @@
+"""What every table of pixels shares: CSV, `.amat`, LIBSVM and wide Parquet."""
