@@ -15,4 +15,10 @@ def main() -> None:
 
 
 # `streamlit run` finds this call by parsing the file, so it has to be written here.
-app = st.App(main, routes=files.ROUTES, middleware=[Middleware(Guard)], on_script_error=frame.on_script_error)
+app = st.App(
+    main,
+    lifespan=frame.lifespan,
+    routes=files.ROUTES,
+    middleware=[Middleware(Guard)],
+    on_script_error=frame.on_script_error,
+)

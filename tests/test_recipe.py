@@ -108,10 +108,11 @@ def test_mutated_recipes_give_arrays_or_our_error(tiny):
     assert 0 < planned < ROUNDS
 
 
-def test_mutated_manifests_give_a_dataset_or_our_error(tiny, tmp_path):
+def test_mutated_manifests_give_a_dataset_or_our_error(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("mnistlab.loading.walk._CLOCK_TICK", 0)
     done = mnistlab.export(full_recipe(tiny).plan(tiny), tmp_path / "out", "npy")
     chance, opened = random.Random(1), 0
-    for _ in range(ROUNDS if "MNISTLAB_FUZZ_ROUNDS" in os.environ else 100):
+    for _ in range(ROUNDS):
         (done.path / "manifest.json").write_bytes(mutated(done.manifest, chance))
         with suppress(MnistlabError):
             mnistlab.verify(done)

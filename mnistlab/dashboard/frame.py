@@ -1,8 +1,11 @@
 """What surrounds every page: style, messages, progress, and errors in plain words."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import inspect
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from html import escape
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -100,6 +103,18 @@ def errors_shown() -> Iterator[None]:
         yield
     except MnistlabError as error:
         say("error", error)
+
+
+@asynccontextmanager
+async def lifespan(_: object) -> AsyncIterator[None]:
+    """While the browser fetches its scripts, do the slow things that Streamlit leaves to a page's first run."""
+
+    def warm_up() -> None:
+        import_module("PIL.Image")
+        inspect.stack()  # Streamlit calls this once, and the first call looks up the file of every module.
+
+    threading.Thread(target=warm_up, daemon=True).start()
+    yield
 
 
 def on_script_error(error: Exception) -> bool:

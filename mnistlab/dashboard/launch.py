@@ -1,5 +1,6 @@
 """Starts the dashboard's server in this process."""
 
+import gc
 import os
 import secrets
 import signal
@@ -32,7 +33,7 @@ def serve(
     """Run until interrupted. A source that does not open is an error before anything listens."""
     if missing := [folder for folder in allow if not os.path.exists(os.path.expanduser(folder))]:
         raise SettingError(f"--allow {missing[0]}: there is no such folder.")
-    importing = threading.Thread(target=import_module, args=["streamlit.web.cli"])
+    importing = threading.Thread(target=_import_streamlit)
     importing.start()  # Unpacking leaves the interpreter free for this.
     try:
         dataset = settings.current.dataset = mnistlab.load(list(source) or "sample", **hints)
@@ -97,6 +98,16 @@ def is_listening(host: str, port: int) -> bool:
     except OSError:
         return False
     return True
+
+
+def _import_streamlit() -> None:
+    """Importing makes many objects that last and no garbage, so the collector need never look at them."""
+    gc.disable()
+    try:
+        import_module("streamlit.web.cli")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _run(host: str, port: int) -> None:

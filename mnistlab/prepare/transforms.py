@@ -188,7 +188,10 @@ class Pipeline:
                     values = values[np.isfinite(values)]
                     total = values.sum(dtype=np.float64)
                 mean = total / max(len(values), 1)
-                gaps = (np.subtract(values[span], mean, dtype=np.float64) for span in parallel.spans(len(values), 2**16))
+                gaps = (
+                    np.subtract(values[span], mean, dtype=np.float64)
+                    for span in parallel.spans(len(values), 2**16)
+                )
                 moments.append((len(values), mean, sum(np.einsum("i,i", gap, gap) for gap in gaps)))
         return np.array(moments).T
 
