@@ -22,6 +22,8 @@ from mnistlab.scratch import scratch_folder
 
 _DATASETS_ON_OFFER = 8
 _START_SECONDS = 120
+# The notebook may have found mnistlab through a path of its own.
+_SERVE = "import sys; sys.path.append(sys.argv[1]); import mnistlab.dashboard.launch as l; l.serve_notebook()"
 
 
 class _Server:
@@ -38,7 +40,7 @@ class _Server:
         # A session of its own, so that interrupting a cell does not stop it.
         # -P keeps the user's files from shadowing modules.
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", launch.__name__],
+            [sys.executable, "-P", "-c", _SERVE, Path(mnistlab.__file__).parents[1]],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,

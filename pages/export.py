@@ -34,4 +34,5 @@ with right, frame.errors_shown():
     frame.small_print(plan.notes)
     counts, python, command = st.tabs(["What you get", "Python", "Command line"])
     counts.html(here.remembered("plan table", plan, lambda: cards.plan_table(plan)))
+    exporting.sheet_button(counts, plan)
     exporting.code(here, python, command)

@@ -259,6 +259,9 @@ def test_a_teacher_gets_100_threes_100_eights_and_a_sheet(tab, tmp_path):
         "At most, per class", 100
     )
     assert sorted(arrays_in(tab.export(tmp_path / "a.zip"))["y_train"]) == [3] * 100 + [8] * 100
+    assert Image.open(tab.download("Contact sheet", tmp_path / "all.png")).width == pytest.approx(
+        2 * sheet.width, rel=0.05
+    )
 
 
 def test_decisions_survive_two_tabs_and_a_killed_server_and_rebuild_the_same_bytes(

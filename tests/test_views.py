@@ -56,6 +56,8 @@ def test_a_contact_sheet_labels_every_class_and_takes_an_ax(sample):
     assert mnistlab.contact_sheet(sample, 20, ax=ax) is ax.figure
     assert [text.get_text() for text in ax.texts] == [str(digit // 2) for digit in range(20)]
     np.testing.assert_array_equal(ax.images[0].get_array()[:56:2, :56:2, 0], sample.images[0])
+    [ax] = mnistlab.contact_sheet(Recipe(classes=[3, 8], max_per_class=4, renumber=True).plan(sample)).axes
+    assert [text.get_text() for text in ax.texts] == list("33338888")
     odd = mnistlab.from_arrays(sample.images[:2], [r"$\nonsense$", "数"])
     assert png(mnistlab.contact_sheet(odd)).startswith(b"\x89PNG")
 

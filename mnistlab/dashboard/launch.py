@@ -127,7 +127,3 @@ def _run(host: str, port: int) -> None:
     cli.main(
         ["run", str(app), *(f"--{name}={value}" for name, value in options.items())], standalone_mode=False
     )
-
-
-if __name__ == "__main__":
-    serve_notebook()

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from mnistlab.dataset import Dataset, ValueRange
 from mnistlab.errors import SettingError, require
 from mnistlab.images import Array
+from mnistlab.loading.arrays import from_arrays
 from mnistlab.prepare.plan import Plan
-from mnistlab.views.pictures import BORDER, class_name, displayed, variety
+from mnistlab.views.pictures import BORDER, alternating, class_name, displayed, variety
 from mnistlab.wording import dimensions
 
 MAX_IMAGES = 2000
@@ -39,26 +40,35 @@ def png(figure: Figure, dpi: int = 200) -> bytes:
 
 
 def contact_sheet(
-    dataset: Dataset, count: int = 100, *, columns: int | None = None, ax: Axes | None = None
+    source: Dataset | Plan, count: int = 100, *, columns: int | None = None, ax: Axes | None = None
 ) -> Figure:
-    """Up to `count` images, each over its class's name. From a larger dataset, every class gets a fair share."""
+    """Up to `count` images of a dataset, or of a plan's output, each over its class's name.
+
+    Where there are more, every class gets a fair share.
+    """
+    dataset = _output_of(source, count) if isinstance(source, Plan) else source
     require(dataset, Dataset, "contact_sheet")
     if not len(dataset) or not 0 < count <= MAX_IMAGES or (columns is not None and columns < 1):
         raise SettingError(f"A contact sheet needs from 1 to {MAX_IMAGES:,} images, in at least one column.")
-    if len(dataset) > count:
+    if len(dataset) > count or dataset is not source:
         dataset = dataset.take(variety(dataset, count))
         if dataset.labels is not None:
             dataset = dataset[np.argsort(np.asarray(dataset.labels), kind="stable")]
     columns = min(len(dataset), columns or (10 if len(dataset) <= 100 else 20 if len(dataset) <= 500 else 40))
     ax = ax or _axes(columns, -(-len(dataset) // columns) * _pitch(dataset.image_shape))
-    _tile(
-        ax,
-        dataset.images[:],
-        dataset.value_range,
-        columns,
-        [class_name(dataset, row) for row in dataset.rows],
-    )
+    captions = [class_name(dataset, row) for row in dataset.rows]
+    _tile(ax, dataset.images[:], dataset.value_range, columns, captions)
     return cast(Figure, ax.get_figure(root=True))
+
+
+def _output_of(plan: Plan, count: int) -> Dataset:
+    """Enough of each split, prepared, to choose `count` from."""
+    images, labels = {}, {}
+    for samples in map(plan.samples, plan.splits):
+        chosen = np.arange(len(samples)) if samples.labels is None else alternating(samples.labels)
+        some = samples[chosen[: max(1, min(count, MAX_IMAGES))]]
+        images[some.split], labels[some.split] = plan.preview(some.rows), some.labels
+    return from_arrays(images, labels, plan.class_names, value_range=plan.value_range)
 
 
 def before_after(plan: Plan, rows: ArrayLike | None = None, *, ax: Axes | None = None) -> Figure:
