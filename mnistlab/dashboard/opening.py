@@ -63,7 +63,8 @@ def corrections(here: Workspace) -> None:
     if not info.source or info.format == "export":
         return
     understood = {"shape": dataset.image_shape, "value_range": dataset.value_range, **info.understood}
-    names = ["transpose", "value_range", *_HINTS_BY_FORMAT.get(info.format, ("shape",)), *info.understood]
+    inferred = [name for name in info.understood if name != "shape"]
+    names = ["transpose", "value_range", *_HINTS_BY_FORMAT.get(info.format, ("shape",)), *inferred]
     _hints_form(here, Attempt(info.source, info.hints, here.upload), names, understood, "Read again")
 
 
