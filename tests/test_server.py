@@ -1,6 +1,7 @@
 """Who the dashboard's server answers. Every request goes to our own server on loopback."""
 
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -48,6 +49,8 @@ def test_by_default_only_this_machine_under_a_local_name():
             assert status(url, "/", **foreign) == status(url, "/download/a", **foreign) == 403
             assert status(url, "/_stcore/stream", **foreign, **WEBSOCKET) == 403
         assert status(url, "/download/" + "0" * 32) == 404
+        server.send_signal(signal.SIGINT)
+        assert server.wait(30) == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a second loopback address")

@@ -10,6 +10,7 @@ import threading
 import time
 import webbrowser
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -124,6 +125,6 @@ def _run(host: str, port: int) -> None:
     }
     if settings.current.token:
         options["server.allowedHosts"] = "*"  # The token stands in for the list: the name may be a proxy's.
-    cli.main(
-        ["run", str(app), *(f"--{name}={value}" for name, value in options.items())], standalone_mode=False
-    )
+    words = ["run", str(app), *(f"--{name}={value}" for name, value in options.items())]
+    with suppress(KeyboardInterrupt), cli.main.make_context("streamlit", words) as context:
+        cli.main.invoke(context)

@@ -34,6 +34,8 @@ def flag(value: Any) -> bool:
 
 def whole(least: int = -(2**63), most: int = 2**63 - 1) -> Check:
     def check(value: Any) -> int:
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
         if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
             raise ValueError(f"a whole number from {least}" + (f" to {most:,}" if most < 2**63 - 1 else ""))
         return int(value)
