@@ -94,13 +94,14 @@ def filtering(tab):
 
 def run(scratch):
     with chromium() as browser:
-        launches = {None: [], FASHION: []}
-        for source in [None, FASHION] * 5:
+        empty, first, again = launches = [], [], []
+        for _ in range(5):
             empty_cache()
-            with launched(browser, source, scratch) as (_, seconds):
-                launches[source].append(seconds)
-        medians = map(statistics.median, launches.values())
-        yield Result("Launch to 70,000 images on screen", "empty Streamlit app", *medians, 1 / 1.4)
+            for source, times in zip((None, FASHION, FASHION), launches, strict=True):
+                with launched(browser, source, scratch) as (_, seconds):
+                    times.append(seconds)
+        for job, times in (("Launch to 70,000 images on screen", first), ("Launch again", again)):
+            yield Result(job, "empty Streamlit app", *map(statistics.median, (empty, times)), 1 / 1.4)
 
         with launched(browser, None, scratch) as (tab, _):
             floor = click_to_paint(

@@ -1,6 +1,7 @@
 """Browse: the images themselves, with filters and an inspector."""
 
 import secrets
+import time
 
 import streamlit as st
 
@@ -101,12 +102,15 @@ def filters() -> None:
 
 def page() -> None:
     arrange()
-    top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
-    second = st.container(horizontal=True, vertical_alignment="center")
+    top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tools")
+    second = st.container(horizontal=True, vertical_alignment="center", key="filters")
     frame.messages()
     review.show_grid(
         grid, "grid", frame="calc(100vh - 222px)"
     )  # Before the controls: the images matter most.
+    if not st.session_state.get("has_browsed"):
+        st.session_state["has_browsed"] = True
+        time.sleep(0.12)  # Or the browser would fetch the grid's script behind two dozen for the controls.
     with top:
         tools()
     with second:

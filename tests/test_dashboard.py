@@ -112,7 +112,7 @@ def test_the_grid_draws_the_real_pixels_and_selects(tab, sample):
     expect(tab.part("counts")).to_contain_text("5 selected")
     expect(tab.part("title")).to_have_text("9")
     tab.page.keyboard.press("PageDown")
-    expect(tab.part("span")).to_have_text("501–1,000")
+    expect(tab.part("span")).to_have_text("401–800")
     tab.press("Select all")
     expect(tab.part("counts")).to_contain_text("5,000 selected")
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 SCRIPT = Path(__file__).with_name("grid.js").read_text("utf-8")
 STYLE = Path(__file__).with_name("grid.css").read_text("utf-8")
 
-_PAGE_IMAGES = 500
+_PAGE_IMAGES = 400
 _PAGE_VALUES = 2_000_000
 _NEIGHBOURS = 6
 
