@@ -2,14 +2,19 @@
 
 import secrets
 import time
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
+import mnistlab
 from mnistlab.dashboard import address, frame, review, workspace
 from mnistlab.dashboard.controls import among, bound
 from mnistlab.views.browsing import ORDERS, Filter, orders_for
 from mnistlab.views.pictures import class_titles
 from mnistlab.wording import markdown_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 here = workspace.current()
 dataset, grid = here.dataset, here.grid
@@ -30,11 +35,9 @@ def jump(row: int | None) -> None:
         grid.jump(row)
 
 
-def sheet() -> bytes:
-    from mnistlab.views.sheets import contact_sheet, png
-
+def sheet() -> "Figure":
     rows = grid.selected.nonzero()[0] if grid.selected.any() else grid.rows
-    return png(contact_sheet(dataset.take(rows), 400 if grid.selected.any() else 100))
+    return mnistlab.contact_sheet(dataset.take(rows), 400 if grid.selected.any() else 100)
 
 
 def tools() -> None:
@@ -67,15 +70,7 @@ def tools() -> None:
     st.button("Shuffle", on_click=lambda: here.refilter(order="shuffled", seed=secrets.randbelow(10**6)))
     bound(st.number_input, "Go to row", None, jump, step=1, placeholder="Go to row", width=110, **hidden)
     about = "A PNG of up to 400 selected images, or else of 100 of the filtered ones"
-    st.download_button(
-        "Contact sheet",
-        sheet,
-        "contact-sheet.png",
-        "image/png",
-        help=about,
-        on_click="ignore",
-        disabled=not len(grid.rows),
-    )
+    frame.png_button("Contact sheet", sheet, "contact-sheet.png", help=about, disabled=not len(grid.rows))
 
 
 def filters() -> None:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+import mnistlab
 from mnistlab.dashboard import exporting, frame, recipe_form, workspace
 from mnistlab.views import cards
 from mnistlab.wording import byte_size, dimensions
@@ -34,5 +35,9 @@ with right, frame.errors_shown():
     frame.small_print(plan.notes)
     counts, python, command = st.tabs(["What you get", "Python", "Command line"])
     counts.html(here.remembered("plan table", plan, lambda: cards.plan_table(plan)))
-    exporting.sheet_button(counts, plan)
+    with counts:
+        about = "A PNG of up to 200 of these images"
+        frame.png_button(
+            "Contact sheet", lambda: mnistlab.contact_sheet(plan, 200), "contact-sheet.png", help=about
+        )
     exporting.code(here, python, command)

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+import mnistlab
 from mnistlab.dashboard import frame, recipe_form, workspace
 from mnistlab.dashboard.controls import among, choice
 from mnistlab.views import charts
@@ -46,12 +47,7 @@ with right, frame.errors_shown():
             width="stretch",
         )
 
-        def sheet() -> bytes:
-            from mnistlab.views.sheets import before_after, png
-
-            return png(before_after(plan, rows))
-
-        st.download_button("Save as PNG", sheet, "before-after.png", "image/png", on_click="ignore")
+        frame.png_button("Save as PNG", lambda: mnistlab.before_after(plan, rows), "before-after.png")
     with picture:
         frame.chart(charts.comparison(plan, row), height=320)
     st.html(strip(plan.preview(rows), plan.value_range, 64, "Ten examples as they will be exported"))

@@ -135,18 +135,6 @@ def export_button(here: Workspace, plan: Plan) -> None:
     )
 
 
-def sheet_button(place: DeltaGenerator, plan: Plan) -> None:
-    def sheet() -> bytes:
-        from mnistlab.views.sheets import contact_sheet, png
-
-        return png(contact_sheet(plan, 200))
-
-    about = "A PNG of up to 200 of these images"
-    place.download_button(
-        "Contact sheet", sheet, "contact-sheet.png", "image/png", help=about, on_click="ignore"
-    )
-
-
 def code(here: Workspace, python: DeltaGenerator, command: DeltaGenerator) -> None:
     info = here.dataset.info
     source = [path.name for path in here.upload.paths] if here.upload else info.source

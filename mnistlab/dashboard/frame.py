@@ -17,6 +17,7 @@ from mnistlab.errors import MnistlabError
 from mnistlab.wording import markdown_text
 
 if TYPE_CHECKING:
+    import matplotlib.figure
     from plotly.graph_objects import Figure
 
 _STYLE = f"<style>{Path(__file__).with_name('style.css').read_text('utf-8')}</style>"
@@ -95,6 +96,19 @@ def small_print(lines: Sequence[str]) -> None:
 def chart(figure: "Figure", **options: Any) -> Any:
     options.setdefault("config", {"displayModeBar": False})
     return st.plotly_chart(figure, **options)
+
+
+def png_button(
+    label: str, draw: Callable[[], "matplotlib.figure.Figure"], file_name: str, **options: Any
+) -> None:
+    """Offers a Matplotlib figure, which is drawn only when the button is pressed."""
+
+    def content() -> bytes:
+        from mnistlab.views.sheets import png
+
+        return png(draw())
+
+    st.download_button(label, content, file_name, "image/png", on_click="ignore", **options)
 
 
 @contextmanager

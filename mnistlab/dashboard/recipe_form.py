@@ -7,9 +7,10 @@ import streamlit as st
 
 from mnistlab.dashboard import frame
 from mnistlab.dashboard.controls import among, bound, guarded, setting
-from mnistlab.dashboard.workspace import Workspace
+from mnistlab.dashboard.workspace import PROPOSED_SPLIT, Workspace
 from mnistlab.dataset import SPLIT_ORDER
 from mnistlab.errors import SettingError
+from mnistlab.prepare.checks import DTYPES
 from mnistlab.prepare.recipe import ORIENTATIONS, PRESETS
 from mnistlab.views.pictures import class_titles
 
@@ -95,7 +96,7 @@ def pixels(here: Workspace) -> None:
             bound(st.number_input, "To", high, lambda new: here.edit(scale=(low, new)), step=0.5, format="%g")
     with _line():
         setting(st.selectbox, "Layout", "layout", **among(_LAYOUTS))
-        types = {"": "Automatic"} | {name: name for name in ("uint8", "float16", "float32", "float64")}
+        types = {"": "Automatic"} | {name: name for name in DTYPES}
         setting(st.selectbox, "Type", "dtype", width=130, **among(types))
     _shaping(here)
 
@@ -143,7 +144,7 @@ def splits(here: Workspace) -> None:
     now, dataset = here.settings, here.dataset
 
     def choose(is_new: bool) -> None:
-        here.edit(split={"train": 0.8, "test": 0.2} if is_new else None, validation=None)
+        here.edit(split=PROPOSED_SPLIT if is_new else None, validation=None)
 
     kinds = {False: "Keep the source's splits", True: "Deal new splits"}
     bound(

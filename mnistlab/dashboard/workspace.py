@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 
+PROPOSED_SPLIT = {"train": 0.8, "test": 0.2}
 _KEPT_AFTER_CLOSING = 16
 
 
@@ -150,7 +151,7 @@ def _proposed(dataset: Dataset) -> Recipe:
         split for split in dataset.splits if not dataset.class_counts or dataset[split][:1].labels is not None
     ]
     is_enough = max(dataset.class_counts.values(), default=len(dataset)) >= 5
-    return Recipe(split={"train": 0.8, "test": 0.2}) if len(usable) == 1 and is_enough else Recipe()
+    return Recipe(split=PROPOSED_SPLIT) if len(usable) == 1 and is_enough else Recipe()
 
 
 _by_id: weakref.WeakValueDictionary[str, Workspace] = weakref.WeakValueDictionary()

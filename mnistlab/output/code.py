@@ -14,7 +14,7 @@ def python_code(
     source: Sequence[str], hints: Mapping[str, Any], recipe: Recipe, format: str, options: Mapping[str, Any]
 ) -> str:
     """Without a `source`, the code starts from a dataset called `ds`."""
-    settings = recipe.settings() | ({"decisions": recipe.decisions.to_dict()} if recipe.decisions else {})
+    settings = _plain_settings(recipe)
     given = source[0] if len(source) == 1 else list(source)
     lines = [
         "import mnistlab\n",
@@ -31,7 +31,7 @@ def command_line(
     source: Sequence[str], hints: Mapping[str, Any], recipe: Recipe, format: str, options: Mapping[str, Any]
 ) -> str:
     """For a POSIX shell. What has no short option, such as decisions, follows as a recipe on standard input."""
-    settings = recipe.settings()
+    settings = _plain_settings(recipe)
     is_long = bool(recipe.decisions) or any(isinstance(one, str) for one in recipe.classes or ())
     flags = {"format": format, **options, **{hint_flag(name): value for name, value in hints.items()}}
     words = [shlex.quote(f"./{path}" if path.startswith("-") else path) for path in source]
@@ -41,13 +41,16 @@ def command_line(
         if len(lines[-1]) + len(word) > _LINE:
             lines.append(" ")
         lines[-1] += f" {word}"
-    body = json.dumps(settings | ({"decisions": recipe.decisions.to_dict()} if recipe.decisions else {}))
-    return " \\\n".join(lines) + (f"\n{body}\nRECIPE" if is_long else "")
+    return " \\\n".join(lines) + (f"\n{json.dumps(settings)}\nRECIPE" if is_long else "")
 
 
 def hint_flag(name: str) -> str:
     """A hint's option. One hint shares its name with a recipe's setting, and one with a format's option."""
     return f"source_{name}" if name in ("size", "pattern") else name
+
+
+def _plain_settings(recipe: Recipe) -> dict[str, Any]:
+    return recipe.settings() | ({"decisions": recipe.decisions.to_dict()} if recipe.decisions else {})
 
 
 def _call(function: str, first: list[str], keywords: Mapping[str, Any]) -> str:

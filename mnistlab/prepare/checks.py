@@ -14,6 +14,7 @@ from mnistlab.wording import listing
 Check = Callable[[Any], Any]
 
 MAX_SPLITS = 50
+DTYPES = ("uint8", "float16", "float32", "float64")
 
 
 def checked(name: str, value: Any, check: Check) -> Any:
@@ -123,7 +124,7 @@ def classes(value: Any) -> tuple[int | str, ...]:
 
 def dtype(value: Any) -> str:
     name = np.dtype(value).name if isinstance(value, np.dtype | type) else value
-    return one_of("uint8", "float16", "float32", "float64")(name)
+    return one_of(*DTYPES)(name)
 
 
 def shares(value: Any) -> dict[str, float]:

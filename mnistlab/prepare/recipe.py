@@ -36,6 +36,7 @@ _ROW_SETTINGS = (
     "group_by",
     "seed",
 )
+_ALTERNATIVES = (("scale", "standardize"), ("validation", "fold"))
 _OUTPUT_SETTINGS = ("pad", "fill", "scale", "standardize", "layout", "dtype")
 
 PHOTO_WORKING_SIZE = (256, 256)
@@ -118,7 +119,7 @@ class Recipe:
     )
     standardize: bool = _setting(False, checks.flag, "to mean 0 and deviation 1, as measured on train")
     layout: str = _setting("stored", checks.one_of(*LAYOUTS), "the order of the axes", "|".join(LAYOUTS))
-    dtype: str | None = _setting(None, checks.dtype, "the pixels' type", "uint8|float16|float32|float64")
+    dtype: str | None = _setting(None, checks.dtype, "the pixels' type", "|".join(checks.DTYPES))
 
     one_hot: bool = _setting(False, checks.flag, "labels as rows in which column k is label k")
     renumber: bool = _setting(False, checks.flag, "make the labels 0..K-1")
@@ -132,7 +133,7 @@ class Recipe:
         for name, setting in known.items():
             value, check = settings.get(name), setting.metadata["check"]
             vars(self)[name] = setting.default if value is None else checks.checked(name, value, check)
-        for one, other in (("scale", "standardize"), ("validation", "fold")):
+        for one, other in _ALTERNATIVES:
             if getattr(self, one) and getattr(self, other):
                 raise SettingError(f"Set {one} or {other}, not both.")
         if self.fit == "mnist" and not self.size:
@@ -150,8 +151,9 @@ class Recipe:
 
     def replace(self, **changes: Any) -> "Recipe":
         """A copy with some settings changed. Setting one of two alternatives clears the other."""
-        rivals = {"scale": "standardize", "standardize": "scale", "validation": "fold", "fold": "validation"}
-        cleared = {rival: None for name, rival in rivals.items() if changes.get(name)}
+        cleared = {
+            rival: None for pair in _ALTERNATIVES for name, rival in (pair, pair[::-1]) if changes.get(name)
+        }
         return Recipe(**vars(self) | cleared | changes)
 
     def plan(self, dataset: "Dataset", *, client: Any = None) -> "Plan":

@@ -47,7 +47,7 @@ class Pipeline:
         self.shape = self._laid_out(np.empty((0, *self.image_shape))).shape[1:]
 
         is_reordered = len(self.image_shape) == 3 and recipe.layout in ("channels_first", "samples_last")
-        is_plain = recipe.without_transforms() == recipe.replace(layout=None, dtype=None)
+        is_plain = self._recipe.without_transforms() == self._recipe.replace(layout=None, dtype=None)
         self.only_copies = is_plain and not is_reordered and self.dtype == dataset.images.dtype
 
         self.mean = self.deviation = np.empty(0)
