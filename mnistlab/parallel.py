@@ -8,12 +8,18 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
+import numpy as np
+
 from mnistlab import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 THREADS = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+# Freeing one large, untouched block teaches glibc to keep blocks up to that size. Otherwise it hands each chunk's
+# temporary arrays back to the system and faults them in again, which takes a third of the time of parsing text.
+np.empty(31 * 2**20, np.uint8)
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from making import assert_holds, notes, pixel_names, refusal, some_digits, some_photos, table, write
 
 import mnistlab
-from mnistlab.formats.tables import lines, numerals
+from mnistlab.formats.tables import numerals, text_rows
 
 KAGGLE = ["label", *pixel_names()]
 ROWS = np.arange(1000, 1060)
@@ -24,7 +24,7 @@ def frame(images, labels):
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(lines, "_BLOCK", 30_000)
+    monkeypatch.setattr(text_rows, "_BLOCK_CELLS", 12_000)
 
 
 SAVED = {
@@ -340,6 +340,26 @@ def test_the_quick_parsers_agree_with_python(rows, width):
     assert (None if parsed is None else parsed.tolist()) == wanted
     digits = numerals.single_digits(memoryview("".join(f"{row}\n" for row in rows).encode()), b",", width)
     assert digits is None or digits.tolist() == wanted
+
+
+NUMERALS = st.integers(0, 1200).map(str) | st.floats(allow_nan=False).map(repr)
+
+
+@given(
+    st.lists(st.tuples(st.text("a7.", max_size=5), NUMERALS, NUMERALS), min_size=1, max_size=4),
+    st.sampled_from(["\n", "\r\n"]),
+    st.tuples(st.integers(0, 60), st.integers(0, 1), st.sampled_from(["", "\r", "\n", ";", "x"])),
+)
+def test_lines_are_parsed_as_python_does_or_not_at_all(rows, ending, damage):
+    clean = "".join(";".join(row) + ending for row in rows)
+    place, removed, added = damage
+    for text in (clean, clean[:place] + added + clean[place + removed :]):
+        parsed = numerals.parse_lines(text.encode(), b";", 3, range(1, 3))
+        assert parsed or text != clean
+        if parsed:
+            lines = [line.split(";") for line in text.splitlines()]
+            assert parsed[0].tolist() == [list(map(float, cells[1:])) for cells in lines]
+            assert parsed[1] == [cells[0].encode() for cells in lines]
 
 
 def test_every_small_number_is_parsed():

@@ -14,7 +14,7 @@ from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import MAX_IMAGE_VALUES, Part, Reading, guess_shape
 from mnistlab.formats.shelving import shelve
 from mnistlab.formats.tables.lines import Lines, as_text
-from mnistlab.formats.tables.numerals import parse_column
+from mnistlab.formats.tables.numerals import parse_cells
 from mnistlab.images import Array, chunk_length
 from mnistlab.wording import dimensions
 
@@ -87,8 +87,8 @@ def _numbers(rows: list[bytes]) -> tuple[Array, Array, Array] | None:
     counts = np.array([len(row) // 2 for row in marks], np.int64)
     if any(row != b" :" * (len(row) // 2) for row in marks):
         return None
-    text = b"\n".join([*rows, b""]).translate(bytes.maketrans(b": ", b"\n\n"))
-    values = parse_column(text) if rows else np.empty(0)
+    text = np.frombuffer(b" ".join([*rows, b""]), np.uint8)
+    values = parse_cells(text, np.flatnonzero((text == ord(" ")) | (text == ord(":"))))
     if values is None:
         return None
     starts = np.cumsum(2 * counts + 1) - (2 * counts + 1)

@@ -30,7 +30,8 @@ def exactly(dtype: DTypeLike, values: Array) -> Array | None:
         return values.astype(dtype) if values.view(f"u{values.itemsize}").max(initial=0) < 256 else None
     with np.errstate(invalid="ignore", over="ignore"):
         cast = values.astype(dtype)
-    return cast if np.array_equal(cast, values, equal_nan=cast.dtype.kind == "f") else None
+    differs = cast != values
+    return cast if not differs.any() or (cast.dtype.kind == "f" and np.isnan(values[differs]).all()) else None
 
 
 NUMBER_FORMS: Sequence[Form] = [

@@ -1,15 +1,12 @@
 """The lines of a text file that may be larger than memory."""
 
-import re
 from collections.abc import Iterator
 
 from mnistlab.errors import SourceError
 from mnistlab.formats.file import File
 
-_BLOCK = 2**20
 _USUAL_LINE = 2**13
 _LONGEST_LINE = 2**25
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Lines:
@@ -26,11 +23,11 @@ class Lines:
 
     def after(self, position: int) -> int:
         """Where the next line begins."""
-        near = self[position : position + _USUAL_LINE]
-        if (end := near.find(b"\n")) >= 0 and b"\r" not in near[: max(end - 1, 0)]:
-            return position + end + 1  # Many times quicker than the pattern.
-        if found := _LINE_END.search(self.data, position, position + _LONGEST_LINE):
-            return found.end()
+        for start in range(position, min(position + _LONGEST_LINE, self.end), _USUAL_LINE):
+            near = self[start : start + _USUAL_LINE]  # `find` is many times quicker than a pattern.
+            if ends := [start + at for at in (near.find(b"\r"), near.find(b"\n")) if at >= 0]:
+                end = min(ends)
+                return end + (2 if self[end : end + 2] == b"\r\n" else 1)
         if self.end - position > _LONGEST_LINE:
             raise self.file.error(f"has a line of over {_LONGEST_LINE:,} bytes. Save one image a line.")
         return self.end
@@ -54,11 +51,11 @@ class Lines:
                 break
         return found
 
-    def blocks(self, start: int, stop: int | None = None) -> list[slice]:
-        """Runs of whole lines, each small enough for a processor's cache."""
+    def blocks(self, start: int, stop: int | None = None, size: int = 2**20) -> list[slice]:
+        """Runs of whole lines, each of about `size` bytes."""
         found, stop = [], self.end if stop is None else stop
         while start < stop:
-            found.append(slice(start, start := min(self.after(min(start + _BLOCK, stop)), stop)))
+            found.append(slice(start, start := min(self.after(min(start + size, stop)), stop)))
         return found
 
     def error(self, block: slice, index: int, problem: str) -> SourceError:

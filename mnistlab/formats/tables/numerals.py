@@ -1,10 +1,12 @@
 """Rows of numbers as text, both ways, a block at a time."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mnistlab.images import Array
 
-_ZERO, _NEWLINE = ord("0"), ord("\n")
+_ZERO, _NEWLINE, _RETURN = b"0\n\r"
+_TRIED_FIRST = 256
 
 
 def single_digits(block: memoryview, delimiter: bytes, width: int) -> Array | None:
@@ -28,38 +30,58 @@ def single_digits(block: memoryview, delimiter: bytes, width: int) -> Array | No
 
 def parse_rows(rows: list[bytes], delimiter: bytes, width: int) -> Array | None:
     """The numbers in rows of `width` values, or None if a row has another length or holds anything else."""
-    if not rows:
-        return np.empty((0, width), np.uint8)
-    text = b"\n".join([b"\n\n", *rows, b""])
-    if b"." not in rows[0] and (small := _small_integers(text, delimiter, len(rows), width)) is not None:
-        return small
-    raw = np.frombuffer(text, np.uint8)[3:]  # NumPy, unlike the methods of bytes, lets other threads run.
-    is_delimiter = raw == ord(delimiter)
-    ends = np.cumsum([len(row) + 1 for row in rows])
-    if (np.flatnonzero(is_delimiter).searchsorted(ends) != (width - 1) * np.arange(1, len(rows) + 1)).any():
+    parsed = parse_lines(b"\n".join([*rows, b""]), delimiter, width, range(width))
+    return parsed and parsed[0]
+
+
+def parse_lines(
+    text: bytes | memoryview, delimiter: bytes, width: int, numeric: range
+) -> tuple[Array, list[bytes]] | None:
+    """The numbers in the `numeric` columns, and the other cells as they are, line by line.
+
+    None unless all lines have `width` cells and end alike, in LF or CR LF, and those cells hold numbers.
+    """
+    raw = np.frombuffer(text, np.uint8)  # NumPy, unlike the methods of bytes, lets other threads run.
+    if not len(raw):
+        return np.empty((0, len(numeric)), np.uint8), []
+    if (ends := _cell_ends(raw, delimiter, width)) is None:
         return None
-    column = raw ^ (is_delimiter * np.uint8(ord(delimiter) ^ _NEWLINE))
-    if delimiter != b"," and b"," in text:
-        column[column == ord(",")] = ord(".")
-    values = parse_column(column.data)
-    return None if values is None else values.reshape(-1, width)
+    (count, full_width), ends = ends.shape, ends.ravel()
+    aside = full_width * np.arange(count)[:, None] + np.r_[: numeric.start, numeric.stop : full_width]
+    kept = aside[:, : width - len(numeric)].ravel()
+    starts = np.where(kept, ends[kept - 1] + 1, 0)
+    others = [bytes(text[start:end]) for start, end in zip(starts.tolist(), ends[kept].tolist(), strict=True)]
+    if b"\r" in (other_text := b"".join(others)):
+        return None
+    first = bytes(text[ends[numeric.start] : ends[numeric.stop - 1]]).replace(delimiter, b"")
+    values = None if b"." in first else _small_integers(raw, ends, aside, other_text)
+    if values is None:
+        if delimiter != b"," and (is_comma := raw == ord(",")).any():
+            raw = raw ^ (is_comma * np.uint8(ord(",") ^ ord(".")))
+        values = parse_cells(raw, ends, aside, is_padded=b" " in first or b"\t" in first)
+    return None if values is None else (values.reshape(count, -1)[:, numeric.start : numeric.stop], others)
 
 
-def parse_column(text: bytes | memoryview) -> Array | None:
-    """One number a line, as float64, or None if a line holds anything else."""
+def parse_cells(raw: Array, ends: Array, skipped: ArrayLike = (), is_padded: bool = False) -> Array | None:
+    """The float64 before each one-byte separator at `ends`. None if a cell, unless `skipped`, is no number."""
     import pyarrow as pa
-    from pyarrow import csv
+    import pyarrow.compute as pc
 
+    # Arrow's strings lie end to end, so each separator becomes a string of its own, marked as missing.
+    offsets = np.zeros(2 * len(ends) + 1, np.int32)
+    offsets[1::2] = ends
+    np.add(offsets[1::2], 1, out=offsets[2::2])
+    is_cell = np.ones(len(ends), "<u2")
+    is_cell[np.asarray(skipped, np.int64)] = 0
+    present = np.packbits(is_cell.view(np.uint8), bitorder="little")
+    cells = pa.StringArray.from_buffers(2 * len(ends), *map(pa.py_buffer, (offsets, raw, present)))
+    cells = pc.ascii_trim(cells, " \t") if is_padded else cells
     try:
-        table = csv.read_csv(
-            pa.BufferReader(text),
-            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=["value"]),
-            csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
-            csv.ConvertOptions(column_types={"value": pa.float64()}, null_values=[]),
-        )
+        cells[:_TRIED_FIRST].cast(pa.float64())  # Arrow goes on past a fault, and each one is slow.
+        numbers = cells.cast(pa.float64()).buffers()[1]  # `to_numpy` would import pandas.
     except pa.ArrowInvalid:
         return None
-    return np.from_dlpack(table["value"].combine_chunks())  # `to_numpy` would import pandas.
+    return np.frombuffer(numbers, np.float64, 2 * len(ends))[::2]
 
 
 def format_rows(pieces: list[Array], delimiter: bytes) -> bytes:
@@ -70,23 +92,40 @@ def format_rows(pieces: list[Array], delimiter: bytes) -> bytes:
     return text.tobytes().translate(None, b"\0")
 
 
-def _small_integers(text: bytes, delimiter: bytes, count: int, width: int) -> Array | None:
-    """Numbers of up to three digits, computed for every byte at once. `text` begins with three newlines."""
-    raw = np.frombuffer(text, np.uint8)
-    digits = raw - np.uint8(_ZERO)
-    is_digit = digits < 10
-    ends = np.flatnonzero(~is_digit[3:])
-    if len(ends) != count * width or np.count_nonzero(raw == ord(delimiter)) != count * (width - 1):
+def _cell_ends(raw: Array, delimiter: bytes, width: int) -> Array | None:
+    """Where each cell of each line ends. Between CR and LF lies one more, empty cell."""
+    is_end = raw == _NEWLINE
+    count, returns = np.count_nonzero(is_end), 0
+    is_end |= raw == ord(delimiter)
+    if raw[-2:].tobytes() == b"\r\n":
+        returns = np.count_nonzero(is_return := raw == _RETURN)
+        is_end |= is_return
+    ends = np.flatnonzero(is_end)
+    if raw[-1] != _NEWLINE or returns not in (0, count) or len(ends) != count * width + returns:
         return None
-    two = is_digit[1:] & is_digit[:-1]
-    has_gap, has_four = not (is_digit[3:] | is_digit[2:-1]).all(), (two[2:] & two[:-2]).any()
-    if has_gap or has_four or (raw[3:][ends[width - 1 :: width]] != _NEWLINE).any():
+    ends = ends.reshape(count, -1)
+    last = ends[:, -1]
+    return ends if (raw[last] == _NEWLINE).all() and (not returns or is_return[last - 1].all()) else None
+
+
+def _small_integers(raw: Array, ends: Array, skipped: Array, skipped_text: bytes) -> Array | None:
+    """Numbers of up to three digits, computed for every byte at once."""
+    digits = np.empty(3 + len(raw), np.uint8)
+    digits[:3] = 10
+    np.subtract(raw, np.uint8(_ZERO), out=digits[3:])
+    is_digit = digits < 10
+    if len(raw) - np.count_nonzero(is_digit) != len(ends) + len(skipped_text.translate(None, b"0123456789")):
+        return None
+    steps = np.full(len(ends), ends[0] + 1, np.int32)
+    np.subtract(ends[1:], ends[:-1], out=steps[1:], casting="unsafe")
+    steps[skipped] = 2
+    if steps.min() < 2 or steps.max() > 4:
         return None
     digits *= is_digit
     values = (digits[:-3] * is_digit[1:-2] * np.uint8(10) + digits[1:-2]).astype(np.uint16)
     values *= 10
     values += digits[2:-1]
-    return values.take(ends).reshape(count, width)
+    return values.take(ends, mode="clip")
 
 
 def _spelled(values: Array, delimiter: bytes) -> Array:

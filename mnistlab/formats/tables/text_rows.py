@@ -15,12 +15,13 @@ from mnistlab.formats.tables.column_names import label_columns
 from mnistlab.formats.tables.columns import Layout, find_layout
 from mnistlab.formats.tables.delimited import NUMBER, Delimited, is_numeric, typed
 from mnistlab.formats.tables.label_lists import refuse_stray_text
-from mnistlab.formats.tables.lines import as_text
-from mnistlab.formats.tables.numerals import parse_rows, single_digits
+from mnistlab.formats.tables.numerals import parse_lines, parse_rows, single_digits
 from mnistlab.images import Array
 
 _SAMPLED_ROWS = 128
 _SAMPLED_VALUES = 2**20
+_BLOCK_CELLS = 2**18
+_LONGEST_NUMBER = 25
 _LONGEST_CELL = 1000
 _TOTALS = ("total", "totals", "sum", "grand total")
 
@@ -102,19 +103,22 @@ def _column_names(table: Delimited, sample: Array) -> list[str | None]:
 
 
 class _Rows:
-    """Cuts the few other columns off the ends of each line, and parses the pixels between them at once."""
+    """Parses the pixels of a block of lines at once, and keeps the few other columns as text."""
 
     def __init__(self, table: Delimited, layout: Layout) -> None:
         self._table, self._layout = table, layout
         self._delimiter = table.delimiter.encode()
         self._others = sorted(set(range(table.width)) - set(layout.pixels))
-        self._before, self._after = min(layout.pixels), table.width - 1 - max(layout.pixels)
-        self._is_one_run = layout.pixels == list(range(self._before, table.width - self._after))
+        self._run = range(min(layout.pixels), max(layout.pixels) + 1)
+        self._is_one_run = layout.pixels == list(self._run)
 
     def store(self, shelf: cache.Shelf, forms: Sequence[Form], doubt_labels: bool) -> None:
         lines, layout = self._table.lines, self._layout
+        start = self._table.start
+        cell_bytes = min((lines.after(start) - start) / self._table.width, _LONGEST_NUMBER)
+        spans = lines.blocks(start, size=int(cell_bytes * _BLOCK_CELLS))
         with progress.step(f"Reading {lines.file.basename}", lines.end):
-            blocks = partial(parallel.threaded, self._parse, lines.blocks(self._table.start))
+            blocks = partial(parallel.threaded, self._parse, spans)
             others = np.concatenate(shelve(shelf, "pixels", blocks, forms))
         for column in layout.extras:
             shelf.append(str(column), typed(others[:, self._others.index(column)]))
@@ -131,31 +135,26 @@ class _Rows:
         if self._is_one_run and not self._table.packed:
             digits = single_digits(lines.data[block], self._delimiter, self._table.width)
             if digits is not None:
-                pixels = digits[:, self._before : self._table.width - self._after]
-                return pixels, digits[:, self._others].astype("U1")
-            if tidy := self._parse_tidy(lines[block]):
+                return digits[:, self._run.start : self._run.stop], digits[:, self._others].astype("U1")
+            if tidy := self._parse_tidy(lines.data[block]) or self._parse_tidy(self._trimmed(lines[block])):
                 return tidy
         return self._parse_untidy(block)
 
-    def _parse_tidy(self, text: bytes) -> tuple[Array, Array] | None:
+    def _trimmed(self, text: bytes) -> bytes:
+        """With plain line ends, and without blank lines or empty cells at the end of one."""
+        lines = (line.rstrip(self._delimiter + b" ").lstrip(b" ") for line in text.splitlines())
+        return b"\n".join([*filter(None, lines), b""])
+
+    def _parse_tidy(self, text: bytes | memoryview) -> tuple[Array, Array] | None:
         """None wherever there is any doubt."""
-        rows, others = [], []
-        for line in text.splitlines() if b"\r" in text else text.split(b"\n"):
-            if row := line.rstrip(self._delimiter + b" "):
-                *before, row = row.split(self._delimiter, self._before)
-                row, *after = row.rsplit(self._delimiter, self._after)
-                rows.append(row)
-                others += before + after
-        if len(others) != len(rows) * len(self._others):
+        if not (parsed := parse_lines(text, self._delimiter, self._table.width, self._run)):
             return None
-        cells = {cell: self._table.cells(cell) for cell in set(others) if not cell.isdigit()}
+        pixels, others = parsed
+        cells = {cell: [cell.decode()] if cell.isdigit() else self._table.cells(cell) for cell in set(others)}
         if any(cell.count(b'"') % 2 or not _is_plain(found) for cell, found in cells.items()):
             return None
-        pixels = parse_rows(rows, self._delimiter, len(self._layout.pixels))
-        texts = [cells[cell][0] if cell in cells else as_text(cell) for cell in others]
-        return (
-            None if pixels is None else (pixels, np.array(texts, str).reshape(len(rows), len(self._others)))
-        )
+        texts = np.array([cells[cell][0] for cell in others], str)
+        return np.ascontiguousarray(pixels), texts.reshape(len(pixels), len(self._others))
 
     def _parse_untidy(self, block: slice) -> tuple[Array, Array]:
         """Cell by cell: slower, but it follows quotes and padding, and names the line of a fault."""
