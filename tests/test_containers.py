@@ -4,6 +4,8 @@ import gzip
 import os
 import pickle
 import struct
+from functools import partial
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,10 +14,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from making import assert_holds, notes, picture, pixel_names, refusal, some_digits, some_photos, write
-from scipy.io import savemat
+from scipy.io import loadmat, matlab, savemat
 from scipy.sparse import csc_matrix
 
 import mnistlab
+from mnistlab.formats import matlab_classic, parquet_reading
+from mnistlab.loading.walk import files_in
 
 TITLES = [f"kind {letter}" for letter in "abcdefghij"]
 
@@ -61,7 +65,7 @@ def save_mat_73(path, arrays):
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
 
 
-@pytest.mark.parametrize("save", [savemat, save_mat_73])
+@pytest.mark.parametrize("save", [savemat, partial(savemat, do_compression=True), save_mat_73])
 @pytest.mark.parametrize(
     "arrange",
     [
@@ -75,6 +79,20 @@ def test_matlab(save, arrange, tmp_path):
     save(tmp_path / "a.mat", arrange(*some_digits()))
     assert_holds(mnistlab.load(tmp_path), *some_digits())
     refusal(cut(tmp_path / "a.mat"), "a.mat is cut short")
+
+
+def test_matrices_that_matlab_itself_wrote_equal_scipys():
+    """SciPy ships them: both byte orders, compressed or not, and doubles stored in a smaller type."""
+    folder = Path(matlab.__file__).parent / "tests/data"
+    paths = [
+        path
+        for kind in ("3dmatrix", "double", "minus", "multi")
+        for path in folder.glob(f"test{kind}_[67]*.mat")
+    ]
+    assert len(paths) > 10
+    for path in paths:
+        wanted = {name: array for name, array in loadmat(path).items() if not name.startswith("__")}
+        np.testing.assert_equal(dict(matlab_classic.arrays_in(files_in([path])[0])), wanted)
 
 
 def test_matlab_order_and_label_ten_are_not_assumed(tmp_path):
@@ -235,6 +253,19 @@ def test_parquet_tables(arrange, tmp_path):
     arrange(images.reshape(60, -1), labels).to_parquet(tmp_path / "a.parquet")
     assert_holds(mnistlab.load(tmp_path), images, labels)
     refusal(cut(tmp_path / "a.parquet"), "a.parquet is cut short")
+
+
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
+def test_wide_parquet_whose_first_rows_alone_fit_in_bytes(dtype, tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet_reading, "_BATCH_VALUES", 20 * 785)
+    monkeypatch.setattr(parquet_reading, "_PIECE_VALUES", 7 * 785)
+    images, labels = some_digits()
+    images = images.astype(dtype)
+    images[40, 14, 14] = 300
+    pd.DataFrame(images.reshape(60, -1), columns=pixel_names()).assign(label=labels).to_parquet(
+        tmp_path / "a.parquet"
+    )
+    assert_holds(mnistlab.load(tmp_path), images, labels)
 
 
 def test_hugging_face_parquet(tmp_path):

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,8 @@ from mnistlab.formats.tables.columns import Layout, find_layout
 from mnistlab.images import Array
 from mnistlab.wording import listing
 
-_BATCH_VALUES = 2**22
+_BATCH_VALUES = 2**23
+_PIECE_VALUES = 2**21
 _BATCH_IMAGES = 1024
 _SAMPLED_ROWS = 256
 _FORMS = (NUMBER_FORMS[0], np.asarray)
@@ -44,7 +47,9 @@ class _Parquet:
     def __init__(self, file: File, hints: Hints, shelf: cache.Shelf) -> None:
         self._file, self._hints, self._shelf = file, hints, shelf
         self._source = pq.ParquetFile(
-            pa.BufferReader(pa.py_buffer(file.content().data)), page_checksum_verification=True
+            pa.BufferReader(pa.py_buffer(file.content().data)),
+            pre_buffer=False,
+            page_checksum_verification=True,
         )
         self._schema = self._source.schema_arrow
         self._names: list[str] = self._schema.names
@@ -89,32 +94,30 @@ class _Parquet:
         return likely[0] if likely else None
 
     def _wide(self, usual: str) -> tuple[Layout, slice]:
-        length = max(_SAMPLED_ROWS, _BATCH_VALUES // len(self._names))
-        first = next(self._source.iter_batches(length))
-        step = max(1, len(first) // _SAMPLED_ROWS)
-        sample = np.full((len(range(0, len(first), step)), len(self._names)), np.nan)
-        for index, column in enumerate(first.columns):
-            if _is_number(column.type):
-                sample[:, index] = np.nan_to_num(_values(column)[::step])
-        layout = find_layout(self._file.shown, self._names, sample, self._hints, usual)
+        width = len(self._names)
+        batches = partial(self._source.iter_batches, _BATCH_VALUES // width + 1)
+        begun = batches()
+        first = [next(begun)]
+        layout = find_layout(self._file.shown, self._names, _sample(first[0]), self._hints, usual)
         layout.extras = {c: name for c, name in layout.extras.items() if _is_scalar(self._schema.types[c])}
+        length = _PIECE_VALUES // width + 1
 
-        wanted = [self._names[column] for column in layout.pixels]
+        def pieces() -> Iterator[Any]:
+            for batch in chain([first.pop()], begun) if first else batches():
+                yield from map(batch.select(layout.pixels).__getitem__, parallel.spans(len(batch), length))
 
-        def pixels_of(batch: Any) -> tuple[Array, None]:
-            try:
-                values = np.asarray(batch.to_tensor(row_major=False)).T
-            except (pa.ArrowTypeError, pa.ArrowInvalid):  # Booleans, or a gap that is to be named.
-                values = np.array([self._checked(column, "pixel value") for column in batch.columns])
-            small = exactly(np.uint8, values)  # Before transposing, which is far quicker for bytes.
-            progress.advance(len(batch))
-            return np.ascontiguousarray((values if small is None else small).T), None
-
-        def chunks() -> Iterator[tuple[Array, None]]:
-            return parallel.threaded(pixels_of, self._source.iter_batches(length, columns=wanted))
-
-        shelve(self._shelf, "pixels", chunks, _FORMS)
+        forms = (NUMBER_FORMS[0], partial(np.asarray, dtype=_common_type(first[0].select(layout.pixels))))
+        shelve(self._shelf, "pixels", lambda: parallel.threaded(self._pixels, pieces()), forms)
         return layout, slice(None)
+
+    def _pixels(self, batch: Any) -> tuple[Array, None]:
+        try:
+            values = np.asarray(batch.to_tensor(row_major=False)).T
+        except (pa.ArrowTypeError, pa.ArrowInvalid):  # Booleans, or a gap that is to be named.
+            values = np.array([self._checked(column, "pixel value") for column in batch.columns])
+        small = exactly(np.uint8, values)  # Before transposing, which is far quicker for bytes.
+        progress.advance(len(batch))
+        return np.ascontiguousarray((values if small is None else small).T), None
 
     def _of_images(self, name: str) -> tuple[Layout, Array]:
         label = self._label_beside(name)
@@ -201,6 +204,20 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {name: list(map(str, about["names"])) for name, about in features.items() if "names" in about}
     return {}
+
+
+def _sample(batch: Any) -> Array:
+    """Rows from all over a batch, with NaN for text."""
+    step = max(1, len(batch) // _SAMPLED_ROWS)
+    numbers = {at: _values(one)[::step] for at, one in enumerate(batch.columns) if _is_number(one.type)}
+    sample = np.full((len(range(0, len(batch), step)), batch.num_columns), np.nan)
+    sample[:, list(numbers)] = np.nan_to_num(list(numbers.values())).T
+    return sample
+
+
+def _common_type(batch: Any) -> np.dtype[Any]:
+    kinds = {kind: index for index, kind in enumerate(batch.schema.types)}
+    return np.result_type(*(_values(batch.column(index)).dtype for index in kinds.values()))
 
 
 def _values(column: Any) -> Array:

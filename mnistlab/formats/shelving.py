@@ -8,19 +8,27 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from mnistlab import cache, parallel, progress
-from mnistlab.images import Array, chunk_length
+from mnistlab.images import CHUNK_VALUES, Array, chunk_length
 
 Aside = TypeVar("Aside")
 Form = Callable[[Array], Array | None]
 """Gives a chunk in a form to store, or None if that would lose something."""
 
 _CHUNKS_AT_ONCE = 16
+_TRIAL_STEP = 37
+"""Trying one row in so many rules out most forms at little cost."""
 
 
 def exactly(dtype: DTypeLike, values: Array) -> Array | None:
     """The values in this type, if it holds them all."""
     if values.dtype == dtype:
         return values
+    if (
+        values.size > CHUNK_VALUES
+        and len(values) > _TRIAL_STEP
+        and exactly(dtype, values[::_TRIAL_STEP]) is None
+    ):
+        return None
     if (
         np.dtype(dtype) == np.uint8
         and values.dtype.kind in "iu"
