@@ -1,4 +1,5 @@
 import io
+import os
 
 import numpy as np
 import pytest
@@ -208,3 +209,16 @@ def test_a_table_with_several_labels(tmp_path):
         write(tmp_path, {"l.csv": "file,age,sex\na.png,3,f\nb.png,4,m\n"}), "--label-column"
     ).choices == ("age", "sex")
     assert mnistlab.load(tmp_path, label_column="age").labels.tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("changed", ["a.png", "c.png"])
+def test_a_picture_changed_in_place_is_never_stale_even_with_its_size_and_time(changed, tmp_path):
+    images = some_digits(4)[0]
+    write(tmp_path, {f"3/{name}.png": picture(one, "bmp") for name, one in zip("abc", images, strict=False)})
+    assert_holds(mnistlab.load(tmp_path), images[:3], [3] * 3)
+    path = tmp_path / "3" / changed
+    before = path.stat()
+    path.write_bytes(picture(images[3], "bmp"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    images["abc".index(changed[0])] = images[3]
+    assert_holds(mnistlab.load(tmp_path), images[:3], [3] * 3)

@@ -23,6 +23,8 @@ MAX_RATIO = 300
 class File(ABC):
     """One input file, already unpacked as far as a reader can tell. Cheap to make: there may be millions."""
 
+    count = 1
+    """How many `members` it has."""
     _head: bytes | None = None
     _mapped: Bytes | None = None
 
@@ -47,6 +49,10 @@ class File(ABC):
         if self._head is None:
             self._head = self.read(HEAD_BYTES)
         return self._head
+
+    def members(self) -> "list[File]":
+        """The files that this one stands for: itself or, for the first picture in a folder, all of them."""
+        return [self]
 
     def content(self) -> Bytes:
         """All bytes, mapped from disk. Views of them can be a dataset's images without a copy."""
@@ -76,6 +82,10 @@ class File(ABC):
 
     @abstractmethod
     def _map(self) -> Bytes: ...
+
+
+def members_of(files: Sequence[File]) -> list[File]:
+    return [member for file in files for member in file.members()]
 
 
 def identity_of(files: Sequence[File]) -> str:

@@ -26,7 +26,12 @@ _NUMERIC_CLASSES = range(6, 16)
 def arrays_in(file: File) -> Iterator[tuple[str, Array]]:
     order, size = ">" if file.head[126:128] == b"MI" else "<", 0
     try:
-        for kind, content in list(_elements(file.content().data[_HEADER_BYTES:], order)):
+        variables = list(_elements(file.content().data, order, _HEADER_BYTES))
+    except EOFError as error:
+        sizes = f"it needs at least {error.args[0]:,} bytes, but has {len(file.content()):,}"
+        raise file.error(f"is cut short: {sizes}. Download or copy it again.") from None
+    try:
+        for kind, content in variables:
             if kind == _COMPRESSED:
                 kind, length = struct.unpack(
                     f"{order}II", isal_zlib.decompressobj().decompress(content[:1024], 8)
@@ -41,22 +46,19 @@ def arrays_in(file: File) -> Iterator[tuple[str, Array]]:
             yield from _variable(file, content, order)
     except MnistlabError:
         raise
-    except EOFError:
-        raise file.error("is cut short. Download or copy it again.") from None
     except Exception as error:  # SciPy's reader raises whatever a damaged file happens to cause.
         raise file.error(f"is damaged ({error}). Download or copy it again.") from None
 
 
-def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
-    """The type and the bytes of each data element."""
-    position = 0
+def _elements(content: memoryview, order: str, position: int = 0) -> Iterator[tuple[int, memoryview]]:
+    """The type and the bytes of each data element. EOFError gives the length that a cut one needs."""
     while position + 8 <= len(content):
         kind, length = struct.unpack_from(f"{order}II", content, position)
         start = position + 8
         if kind >> 16:  # Up to four bytes share the tag.
             kind, length, start = kind & 0xFFFF, kind >> 16, position + 4
         if start + length > len(content):
-            raise EOFError
+            raise EOFError(start + length)
         yield kind, content[start : start + length]
         position = start + length + (0 if kind == _COMPRESSED else -(start + length - position) % 8)
 

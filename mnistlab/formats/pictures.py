@@ -10,7 +10,7 @@ import numpy as np
 from mnistlab import cache, progress
 from mnistlab.errors import ExportError, SourceError
 from mnistlab.formats import names
-from mnistlab.formats.file import File, identity_of
+from mnistlab.formats.file import File, identity_of, members_of
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.imaging.picture_labels import Placed, placed
 from mnistlab.formats.reading import Part, Reading
@@ -93,7 +93,8 @@ def _store(files: list[File], hints: Hints, shelf: cache.Shelf) -> dict[str, obj
 
     is_picture = re.compile(PICTURE_NAMES, re.IGNORECASE).search
     notes: list[str] = []
-    pictures, tables = [f for f in files if is_picture(f.name)], [f for f in files if not is_picture(f.name)]
+    pictures = members_of([file for file in files if is_picture(file.name)])
+    tables = [file for file in files if not is_picture(file.name)]
     splits = defaultdict(list)
     for one in placed(pictures, tables, hints, notes):
         splits[one.split].append(one)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from mnistlab.formats import names
-from mnistlab.formats.file import File
+from mnistlab.formats.file import File, members_of
 from mnistlab.formats.registry import Reader
 from mnistlab.wording import counted, listing
 
@@ -87,11 +87,11 @@ def _without_stray_pictures(groups: list[Group], notes: list[str]) -> list[Group
     """A few pictures beside a dataset are illustrations."""
 
     def weight(group: Group) -> float:
-        return len(group.files) if group.reader.scope == "classes" else float("inf")
+        return sum(file.count for file in group.files) if group.reader.scope == "classes" else float("inf")
 
     largest = max(map(weight, groups), default=0)
     stray = [group for group in groups if weight(group) < min(_FEW_PICTURES, largest / 10)]
-    if named := [file.name for group in stray for file in group.files]:
+    if named := [file.name for group in stray for file in members_of(group.files)]:
         notes.append(f"Left out {counted(len(named), 'picture')} beside the dataset: {listing(named)}.")
     return [group for group in groups if group not in stray]
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from mnistlab.errors import HintNeeded, SourceError
-from mnistlab.formats.file import File
+from mnistlab.formats.file import File, members_of
 from mnistlab.formats.registry import META_NAMES, PICTURE_NAMES, READERS, TABLE_NAMES, TEXT_TABLE, Reader
 from mnistlab.loading import grouping
 from mnistlab.loading.diagnosis import fault_of, nothing_found
@@ -116,7 +116,9 @@ class Survey:
                 root = marker.name.removesuffix(marker.basename)
                 # Two exports are two datasets, even if their folders are called train and test.
                 key = root.rstrip("/") if reader is EXPORT else grouping.folder_key(root.rstrip("/"))
-                self._group(key, reader).files += [file for file in files if file.name.startswith(root)]
+                self._group(key, reader).files += members_of(
+                    [file for file in files if file.name.startswith(root)]
+                )
                 roots = (*roots, root)
         return roots
 

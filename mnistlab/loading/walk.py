@@ -1,13 +1,16 @@
 """From paths on disk to Files."""
 
+import marshal
 import os
 import re
 import stat
 import time
 from collections.abc import Sequence
 from itertools import takewhile
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
+
+import xxhash
 
 from mnistlab import cache
 from mnistlab.errors import SourceError
@@ -19,6 +22,9 @@ MAX_FILES = 5_000_000
 
 _READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _CLOCK_TICK = 0.02
+_HIDDEN = (".", "~$")
+_PICTURE = re.compile(PICTURE_NAMES, re.IGNORECASE).search
+_identity = attrgetter("st_size", "st_dev", "st_ino", "st_mtime_ns", "st_ctime_ns")
 _SYSTEM_NAMES = {
     "__macosx",
     "__pycache__",
@@ -32,24 +38,24 @@ _SYSTEM_NAMES = {
 
 def is_ignored(name: str) -> bool:
     """Whether a file's or folder's name is that of a hidden or system entry."""
-    return name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES
+    return name.startswith(_HIDDEN) or name.lower() in _SYSTEM_NAMES
 
 
 def files_in(paths: Sequence[Path], allowed: Sequence[Path] | None = None) -> list[File]:
     """The given files and all in the given folders. With `allowed`, nothing outside those, even by a link."""
-    files: list[File] = []
+    walk = _Walk(allowed)
     for path, name in zip(paths, _names(paths), strict=True):
         _check_allowed(str(path), allowed)
         try:
-            _walk(str(path), name, allowed, frozenset(), files)
+            walk.add(str(path), name, frozenset())
         except FileNotFoundError as error:
             raise SourceError(f"{error.filename} does not exist. Check the path.") from None
         except (OSError, ValueError) as error:
             raise SourceError(f"{path} cannot be read: {error}.") from None
     # A file changed again within one tick of the file system's clock would keep its identity.
-    newest = max((file.identity[-1] for file in files), default=0) / 1e9
+    newest = max((file.identity[-1] for file in walk.files), default=0) / 1e9
     time.sleep(min(max(newest + _CLOCK_TICK - time.time(), 0), _CLOCK_TICK))
-    return files
+    return walk.files
 
 
 def _names(paths: Sequence[Path]) -> list[str]:
@@ -77,35 +83,49 @@ def _check_allowed(path: str, allowed: Sequence[Path] | None) -> None:
         )
 
 
-def _walk(
-    path: str, name: str, allowed: Sequence[Path] | None, above: frozenset[tuple[int, int]], files: list[File]
-) -> None:
-    status = os.stat(path)  # Plain strings: pathlib is slow for a folder of many pictures.
-    place = (status.st_dev, status.st_ino)
-    if stat.S_ISREG(status.st_mode):
-        files.append(_DiskFile(name, path, _identity(status)))
-    if not stat.S_ISDIR(status.st_mode) or place in above:
-        return
-    prefix = f"{name}/" if name else ""
-    with os.scandir(path) as found:
-        entries = sorted(found, key=attrgetter("name"))
-    for entry in entries:
-        if is_ignored(entry.name):
-            continue
-        if entry.is_symlink():
-            _check_allowed(entry.path, allowed)
-        if entry.is_file():
-            files.append(_DiskFile(prefix + entry.name, entry.path, _identity(entry.stat())))
-        elif entry.is_dir():
-            _walk(entry.path, prefix + entry.name, allowed, above | {place}, files)
-        elif not os.path.exists(entry.path):  # A broken link is a fault only if it turns out to be needed.
-            files.append(_DiskFile(prefix + entry.name, entry.path, _identity(os.lstat(entry.path))))
-    if len(files) > MAX_FILES:
-        raise SourceError(f"There are more than {MAX_FILES:,} files around {path}. Open a smaller folder.")
+class _Walk:
+    def __init__(self, allowed: Sequence[Path] | None) -> None:
+        self._allowed, self._count = allowed, 0
+        self.files: list[File] = []
 
-
-def _identity(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_size, status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+    def add(self, path: str, name: str, above: frozenset[tuple[int, int]]) -> None:
+        status = os.stat(path)
+        place = (status.st_dev, status.st_ino)
+        if stat.S_ISREG(status.st_mode):
+            self.files.append(_DiskFile(name, path, _identity(status)))
+        if not stat.S_ISDIR(status.st_mode) or place in above:
+            return
+        prefix = f"{name}/" if name else ""
+        with os.scandir(path) as found:
+            entries = list(found)
+        self._count += len(entries)
+        if self._count > MAX_FILES:
+            raise SourceError(
+                f"There are more than {MAX_FILES:,} files around {path}. Open a smaller folder."
+            )
+        pictures, rest = [], []
+        for entry in entries:
+            if (
+                _PICTURE(entry.name)
+                and not entry.name.startswith(_HIDDEN)
+                and entry.is_file(follow_symlinks=False)
+            ):
+                pictures.append(entry.name)
+            else:
+                rest.append(entry)
+        if pictures:
+            self.files.append(_Album(prefix, os.path.join(path, ""), pictures))
+        for entry in sorted(rest, key=attrgetter("name")):
+            if is_ignored(entry.name):
+                continue
+            if entry.is_symlink():
+                _check_allowed(entry.path, self._allowed)
+            if entry.is_file() or entry.is_dir():
+                self.add(entry.path, prefix + entry.name, above | {place})
+            elif not os.path.exists(
+                entry.path
+            ):  # A broken link is a fault only if it turns out to be needed.
+                self.files.append(_DiskFile(prefix + entry.name, entry.path, _identity(os.lstat(entry.path))))
 
 
 class _DiskFile(File):
@@ -124,3 +144,19 @@ class _DiskFile(File):
             return cache.map_file(Path(self.shown).absolute())
         except OSError as error:
             raise self.error(f"cannot be read: {error.strerror}.") from None
+
+
+class _Album(_DiskFile):
+    """The first picture of a folder, standing for all. A File for each would double the time to open them again."""
+
+    def __init__(self, prefix: str, folder: str, names: list[str]) -> None:
+        self._prefix, self._folder, self._names, self.count = prefix, folder, names, len(names)
+        self._identities = [_identity(os.stat(folder + name)) for name in names]
+        first = min(self._names)
+        digest = xxhash.xxh3_128_hexdigest(marshal.dumps((self._names, self._identities), 2))
+        own, newest = self._identities[self._names.index(first)], max(map(itemgetter(-1), self._identities))
+        super().__init__(prefix + first, self._folder + first, (*own[:3], digest, newest))
+
+    def members(self) -> list[File]:
+        pictures = sorted(zip(self._names, self._identities, strict=True))
+        return [_DiskFile(self._prefix + name, self._folder + name, identity) for name, identity in pictures]

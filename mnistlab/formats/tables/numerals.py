@@ -98,9 +98,9 @@ def _cell_ends(raw: Array, delimiter: bytes, width: int) -> Array | None:
     count, returns = np.count_nonzero(is_end), 0
     is_end |= raw == ord(delimiter)
     if raw[-2:].tobytes() == b"\r\n":
-        returns = np.count_nonzero(is_return := raw == _RETURN)
+        returns = int(np.count_nonzero(is_return := raw == _RETURN))
         is_end |= is_return
-    ends = np.flatnonzero(is_end)
+    ends: Array = np.flatnonzero(is_end)
     if raw[-1] != _NEWLINE or returns not in (0, count) or len(ends) != count * width + returns:
         return None
     ends = ends.reshape(count, -1)
