@@ -47,26 +47,35 @@ function decode(bytes) {
   return page;
 }
 
+// Giving a canvas a size, even the one it has, discards its memory.
+function blank(canvas, width, height) {
+  if (canvas.width !== Math.floor(width) || canvas.height !== Math.floor(height)) Object.assign(canvas, { width, height });
+  const context = contextOf(canvas);
+  context.reset();
+  return context;
+}
+
 // All of a page's images in one canvas, from which tiles are copied.
-function atlas({ values, rows, height, width, channels, range: [low, high] }) {
-  const across = clamp(rows.length, 1, ATLAS_COLUMNS) * width;
-  const picture = new ImageData(across, Math.max(1, Math.ceil(rows.length / ATLAS_COLUMNS)) * height);
-  const out = picture.data, gain = 255 / (high - low), step = channels === 3 ? 1 : 0;
-  for (let i = 0, from = 0; i < rows.length; i++) {
-    for (let y = 0; y < height; y++) {
-      let to = 4 * ((Math.floor(i / ATLAS_COLUMNS) * height + y) * across + (i % ATLAS_COLUMNS) * width);
-      for (let x = 0; x < width; x++, from += channels, to += 4) {
-        const isMissing = values[from] !== values[from]; // NaN shows as magenta.
-        out[to] = isMissing ? 255 : (values[from] - low) * gain;
-        out[to + 1] = (values[from + step] - low) * gain;
-        out[to + 2] = isMissing ? 255 : (values[from + 2 * step] - low) * gain;
-        out[to + 3] = 255;
-      }
+class Atlas {
+  canvas = make("canvas");
+
+  fill({ values, isBytes, rows, height, width, channels, range: [low, high] }) {
+    const across = ATLAS_COLUMNS * width, down = Math.max(1, Math.ceil(rows.length / ATLAS_COLUMNS)) * height;
+    if (this.picture?.width !== across || this.picture.height !== down) this.picture = new ImageData(across, down);
+    const level = (value) => clamp(Math.round(((value - low) * 255) / (high - low)), 0, 255);
+    const colour = (red, green, blue) => // NaN shows as magenta.
+      red !== red ? 0xffff00ff : level(red) | (level(green) << 8) | (level(blue) << 16) | 0xff000000;
+    const greys = isBytes && channels === 1 && Int32Array.from({ length: 256 }, (_, grey) => colour(grey, grey, grey));
+    const out = new Int32Array(this.picture.data.buffer), step = channels === 3 ? 1 : 0;
+    for (let line = 0, from = 0; line < rows.length * height; line++) {
+      const index = Math.floor(line / height);
+      let to = (Math.floor(index / ATLAS_COLUMNS) * height + (line % height)) * across + (index % ATLAS_COLUMNS) * width;
+      const end = to + width;
+      if (greys) while (to < end) out[to++] = greys[values[from++]];
+      else for (; to < end; from += channels) out[to++] = colour(values[from], values[from + step], values[from + 2 * step]);
     }
+    blank(this.canvas, across, down).putImageData(this.picture, 0, 0);
   }
-  const canvas = make("canvas", { width: picture.width, height: picture.height });
-  contextOf(canvas).putImageData(picture, 0, 0);
-  return canvas;
 }
 
 // Until the user zooms: hundreds at once, but larger on a large screen, for large images or for a few.
@@ -79,7 +88,7 @@ class Grid {
   constructor(parent) {
     this.root = parent.appendChild(make("div", { className: "mnistlab-grid", innerHTML: LAYOUT }));
     for (const part of this.root.querySelectorAll("[data-part]")) this[part.dataset.part] = part;
-    Object.assign(this, { sender: String(Math.random()), sent: 0, pending: [], cursor: 0, anchor: 0 });
+    Object.assign(this, { sender: String(Math.random()), sent: 0, pending: [], cursor: 0, anchor: 0, atlas: new Atlas() });
     this.zoom.oninput = () => (sessionStorage.setItem("mnistlab-zoom", this.zoom.value), this.draw(true));
     this.previous.onclick = () => this.emit({ type: "page", by: -1 });
     this.next.onclick = () => this.emit({ type: "page", by: 1 });
@@ -103,7 +112,8 @@ class Grid {
   update(bytes, send) {
     const old = this.page, page = (this.page = decode(bytes));
     const isSamePage = String(old?.rows.slice(0, old.count)) === String(page.rows.slice(0, page.count));
-    Object.assign(this, { send, atlas: atlas(page) });
+    this.send = send;
+    if (String(old?.rows) !== String(page.rows)) this.atlas.fill(page);
     if (page.seen[0] === this.sender) this.pending = this.pending.filter((event) => event.number > page.seen[1]);
     const hasMoved = !isSamePage || (!this.pending.length && page.rows[this.cursor] !== page.focus);
     if (hasMoved) this.cursor = this.anchor = Math.max(0, page.rows.indexOf(page.focus));
@@ -192,7 +202,7 @@ class Grid {
     const { width, height } = this.page;
     context.imageSmoothingEnabled = wide < width;
     const from = [(index % ATLAS_COLUMNS) * width, Math.floor(index / ATLAS_COLUMNS) * height];
-    context.drawImage(this.atlas, ...from, width, height, x, y, wide, tall);
+    context.drawImage(this.atlas.canvas, ...from, width, height, x, y, wide, tall);
   }
 
   // A whole number of screen pixels for each image pixel keeps every stroke even.
@@ -212,8 +222,8 @@ class Grid {
     this.spacer.style.height = `${Math.max(clientHeight, Math.ceil(count / this.columns) * cell[1])}px`;
     const line = Math.floor(this.cursor / this.columns) * cell[1];
     if (reveal) this.scroller.scrollTop = clamp(this.scroller.scrollTop, line + cell[1] - clientHeight, line);
-    const top = this.scroller.scrollTop, context = contextOf(this.tiles), style = getComputedStyle(this.root);
-    Object.assign(this.tiles, { width: clientWidth * ratio, height: clientHeight * ratio });
+    const top = this.scroller.scrollTop, style = getComputedStyle(this.root);
+    const context = blank(this.tiles, clientWidth * ratio, clientHeight * ratio);
     this.tiles.style.cssText = `width:${clientWidth}px;height:${clientHeight}px`;
     context.scale(ratio, ratio);
     Object.assign(context, { font: `600 10.5px ${style.fontFamily}`, textAlign: "center" });
@@ -254,9 +264,9 @@ class Grid {
 
   picture(canvas, index, size) {
     const scale = this.scaleFor(size);
-    Object.assign(canvas, { width: Math.ceil(this.page.width * scale), height: Math.ceil(this.page.height * scale) });
+    const context = blank(canvas, Math.ceil(this.page.width * scale), Math.ceil(this.page.height * scale));
     canvas.style.width = `${canvas.width / devicePixelRatio}px`;
-    this.paint(contextOf(canvas), index, 0, 0, canvas.width, canvas.height);
+    this.paint(context, index, 0, 0, canvas.width, canvas.height);
     return canvas;
   }
 
