@@ -3,7 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from mnistlab.dashboard import files, frame
+from mnistlab.dashboard import files, frame, review
 from mnistlab.dashboard.guard import Guard
 
 PAGES = ("browse", "labels", "audit", "map", "preprocess", "export", "open")
@@ -18,7 +18,7 @@ def main() -> None:
 app = st.App(
     main,
     lifespan=frame.lifespan,
-    routes=files.ROUTES,
+    routes=[*files.ROUTES, *review.ROUTES],
     middleware=[Middleware(Guard)],
     on_script_error=frame.on_script_error,
 )

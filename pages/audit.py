@@ -1,5 +1,7 @@
 """Audit: copies, leaks and wrong labels as pictures, and their fixes."""
 
+from functools import partial
+
 import streamlit as st
 
 import mnistlab
@@ -82,8 +84,7 @@ else:
             title = f"{markdown_text(fix.title)} ({len(fix.drop) + len(fix.relabel):,})"
             st.button(
                 title,
-                on_click=guarded(review.decide),
-                args=[fix.title, fix.drop, fix.relabel],
+                on_click=guarded(partial(here.decide, fix.title, drop=fix.drop, relabel=fix.relabel)),
                 disabled=is_done,
                 icon=":material/check:" if is_done else None,
             )

@@ -10,8 +10,6 @@ import mnistlab
 from mnistlab.dashboard import address, frame, review, workspace
 from mnistlab.dashboard.controls import among, bound
 from mnistlab.views.browsing import ORDERS, Filter, orders_for
-from mnistlab.views.pictures import class_titles
-from mnistlab.wording import markdown_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,16 +20,10 @@ address.read_filter(here)
 hidden = {"label_visibility": "collapsed"}
 
 
-def arrange() -> None:
-    here.remembered(
-        "shown", (here.filter, here.audit), lambda: grid.show(here.arranger.rows(here.filter, here.audit))
-    )
-
-
 def jump(row: int | None) -> None:
     if row is not None and not grid.jump(int(dataset.take(row).rows[0])):
-        here.filter = Filter(order=here.filter.order, seed=here.filter.seed)
-        arrange()
+        grid.filter = Filter(order=grid.filter.order, seed=grid.filter.seed)
+        grid.arrange(here.audit)
         grid.jump(row)
 
 
@@ -51,7 +43,7 @@ def tools() -> None:
         bound(
             st.selectbox,
             "Finding",
-            here.filter.finding or "",
+            grid.filter.finding or "",
             lambda new: here.refilter(finding=new or None),
             width=190,
             **hidden,
@@ -61,7 +53,7 @@ def tools() -> None:
     bound(
         st.selectbox,
         "Order",
-        here.filter.order,
+        grid.filter.order,
         lambda new: here.refilter(order=new),
         width=170,
         **hidden,
@@ -73,44 +65,13 @@ def tools() -> None:
     frame.png_button("Contact sheet", sheet, "contact-sheet.png", help=about, disabled=not len(grid.rows))
 
 
-def filters() -> None:
-    if len(dataset.splits) > 1:
-        splits = among({"": "All"} | {name: markdown_text(name) for name in dataset.splits})
-        bound(
-            st.segmented_control,
-            "Split",
-            here.filter.split or "",
-            lambda new: here.refilter(split=new or None),
-            size="small",
-            **hidden,
-            **splits,
-        )
-    titles = class_titles({label: dataset.class_names[label] for label in dataset.class_counts})
-    chosen, choose = list(here.filter.classes), lambda new: here.refilter(classes=tuple(sorted(new)))
-    if sum(len(title) + 4 for title in titles.values()) > 135:
-        bound(st.multiselect, "Classes", chosen, choose, placeholder="All classes", **hidden, **among(titles))
-    elif titles:
-        st.caption("Class", width="content")
-        pills = among({label: markdown_text(title) for label, title in titles.items()})
-        bound(st.pills, "Classes", chosen, choose, selection_mode="multi", size="small", **hidden, **pills)
-
-
-def page() -> None:
-    arrange()
-    top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tools")
-    second = st.container(horizontal=True, vertical_alignment="center", key="filters")
-    frame.messages()
-    review.show_grid(
-        grid, "grid", frame="calc(100vh - 222px)"
-    )  # Before the controls: the images matter most.
-    if not st.session_state.get("has_browsed"):
-        st.session_state["has_browsed"] = True
-        time.sleep(0.12)  # Or the browser would fetch the grid's script behind two dozen for the controls.
-    with top:
-        tools()
-    with second:
-        filters()
-    address.write_filter(here)
-
-
-frame.part(page)
+grid.arrange(here.audit)
+top = st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="tools")
+frame.messages()
+review.show_grid(grid, "grid", frame="calc(100vh - 208px)")  # Before the controls: the images matter most.
+if not st.session_state.get("has_browsed"):
+    st.session_state["has_browsed"] = True
+    time.sleep(0.12)  # Or the browser would fetch the grid's script behind two dozen for the controls.
+with top:
+    tools()
+address.write_filter(here)

@@ -49,7 +49,7 @@ with right:
         with st.container(horizontal=True, vertical_alignment="center"):
             frame.section(info.name, "is open")
             if st.button("Browse it", type="primary", size="small"):
-                here.look_at(here.filter)
+                here.look_at(here.grid.filter)
         low, high = dataset.value_range
         labels = f"{len(dataset.class_counts):,} classes" if dataset.class_counts else "none"
         column = (

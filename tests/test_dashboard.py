@@ -128,6 +128,23 @@ def test_filters_are_in_the_address_and_a_jump_overrides_them(tab, browser):
     assert "no row 9000" in tab.enter("Go to row", 9000).text
 
 
+def test_many_classes_are_filtered_by_typing_a_name(tab, home, sample):
+    np.savez(home / "kinds.npz", x=sample[:600].images, y=[f"kind {row // 3}" for row in range(600)])
+    open_path(tab, "kinds.npz").go("Browse").enter("Filter by class", "kind 7").enter(
+        "Filter by class", "KIND 71"
+    )
+    expect(tab.part("counts")).to_contain_text("6 filtered")
+    tab.press("kind 7").page.reload()
+    expect(tab.part("counts")).to_contain_text("3 filtered")
+    expect(tab.part("place")).to_have_text("train · row 213")
+
+
+def test_a_click_that_never_reached_the_server_is_forgotten(tab):
+    tab.page.route("**/grid/*", lambda route: route.abort(), times=1)
+    tab.click_tile(2).click_tile(5, modifiers=["Control"])
+    expect(tab.part("counts")).to_contain_text("1 selected")
+
+
 def test_a_bar_leads_to_its_images(tab):
     tab.go("Labels").page.locator(".barlayer .point").nth(4).click(force=True)
     expect(tab.part("counts")).to_contain_text("500 filtered")

@@ -107,7 +107,7 @@ def test_in_real_jupyterlab(tmp_path, with_proxy):
 
         run(0)
         grid = Tab(page)
-        grid.part("filters").locator("select").select_option("3")
+        grid.part("filters").get_by_role("button", name="3").click()
         expect(grid.part("counts")).to_contain_text("500 filtered")
         grid.part("tiles").click(position={"x": 16, "y": 16})
         page.keyboard.press("Shift+ArrowRight")

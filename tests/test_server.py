@@ -23,9 +23,9 @@ WEBSOCKET = {
 }
 
 
-def status(url, path, **headers):
+def status(url, path, body=None, **headers):
     connection = HTTPConnection(urlsplit(url).netloc, timeout=30)
-    connection.request("GET", path, headers=headers)
+    connection.request("POST" if body else "GET", path, body, headers=headers)
     try:
         return connection.getresponse().status
     finally:
@@ -49,6 +49,8 @@ def test_by_default_only_this_machine_under_a_local_name():
             assert status(url, "/", **foreign) == status(url, "/download/a", **foreign) == 403
             assert status(url, "/_stcore/stream", **foreign, **WEBSOCKET) == 403
         assert status(url, "/download/" + "0" * 32) == 404
+        assert status(url, "/grid/" + "0" * 32, "{}") == 400
+        assert status(url, "/grid/a", "{}", Origin="http://other.test") == 403
         server.send_signal(signal.SIGINT)
         assert server.wait(30) == 0
 

@@ -10,7 +10,7 @@ from PIL import Image
 import mnistlab
 from mnistlab import Recipe
 from mnistlab.quality.statistics import balance, pixel_statistics
-from mnistlab.views.browsing import Arranger, Filter, first_filter
+from mnistlab.views.browsing import Filter, FilteredGrid, first_filter
 from mnistlab.views.grid import Grid
 from mnistlab.views.sheets import png
 
@@ -110,7 +110,13 @@ def test_balance_in_words():
 
 
 def test_orders_and_filters(sample):
-    rows = Arranger(sample).rows
+    grid = FilteredGrid(sample)
+
+    def rows(wanted):
+        grid.filter = wanted
+        grid.arrange()
+        return grid.rows
+
     assert sample.labels[rows(first_filter(sample))[:20]].tolist() == list(range(10)) * 2
     assert rows(Filter(classes=(3,))).tolist() == list(range(1500, 2000))
     ink = sample.images[rows(Filter(classes=(1, 8), order="light"))].sum((1, 2), np.int64)
@@ -119,6 +125,6 @@ def test_orders_and_filters(sample):
 
 def test_the_grid_applies_a_repeated_event_once(sample):
     grid, turn = Grid(sample), {"type": "page", "by": 1}
-    grid.receive({"sender": "a", "events": [turn | {"number": 1}]})
-    grid.receive({"sender": "a", "events": [turn | {"number": 1}, turn | {"number": 2}]})
+    list(grid.receive({"sender": "a", "events": [turn | {"number": 1}]}))
+    list(grid.receive({"sender": "a", "events": [turn | {"number": 1}, turn | {"number": 2}]}))
     assert grid.page == 2

@@ -21,7 +21,7 @@ def read_filter(here: Workspace) -> None:
 
         finding = finding if finding in FINDINGS else None
         here.audit = here.audit or mnistlab.audit(dataset)
-    here.filter = Filter(
+    here.grid.filter = Filter(
         split=given.get("split") if given.get("split") in dataset.splits else None,
         classes=tuple(label for label in dataset.class_counts if str(label) in given.get_all("class")),
         finding=finding,
@@ -32,7 +32,7 @@ def read_filter(here: Workspace) -> None:
 
 
 def write_filter(here: Workspace) -> None:
-    wanted = here.filter
+    wanted = here.grid.filter
     usual = here.remembered("first filter", None, lambda: first_filter(here.dataset))
     values: dict[str, Sequence[object]] = {
         "split": [wanted.split],

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from mnistlab.dashboard import frame, review
+from mnistlab.dashboard import frame
 from mnistlab.dashboard.controls import among, bound, guarded
 from mnistlab.dashboard.files import Download
 from mnistlab.dashboard.workspace import Workspace
@@ -108,7 +108,7 @@ def leak_warning(here: Workspace, plan: Plan) -> None:
     if audit and plan.recipe.split and not set(map(tuple, audit.groups())) <= set(decided):
         frame.say("warning", problem)
         title = "Keep near-duplicates together"
-        st.button(title, on_click=guarded(lambda: review.decide(title, together=audit.groups())))
+        st.button(title, on_click=guarded(lambda: here.decide(title, together=audit.groups())))
     else:
         frame.say("warning", f"{problem} Drop the copies on the Audit page, or deal new splits.")
 

@@ -2,10 +2,10 @@
 
 import secrets
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
@@ -70,5 +70,9 @@ def _serve(request: Request) -> Response:
     return FileResponse(download.file, filename=download.name, media_type="application/zip")
 
 
-# Routes ignore server.baseUrlPath, so the second stands for any.
-ROUTES = [Route("/download/{token}", _serve), Route("/{base:path}/download/{token}", _serve)]
+def routes_for(path: str, serve: Callable[[Request], Any], **options: Any) -> list[Route]:
+    """Routes ignore server.baseUrlPath, so the second stands for any."""
+    return [Route(base + path, serve, **options) for base in ("", "/{base:path}")]
+
+
+ROUTES = routes_for("/download/{token}", _serve)

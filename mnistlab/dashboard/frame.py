@@ -38,11 +38,6 @@ def run(page: Callable[[], object]) -> None:
             here.publish()
 
 
-def part(draw: Callable[[], object]) -> None:
-    """Draw a part of a page that its own widgets run again alone, which is quicker."""
-    st.fragment(_reporting()(draw))()
-
-
 @contextmanager
 def _reporting() -> Iterator[None]:
     bar = st.empty()

@@ -1,28 +1,30 @@
-"""The grid on a page, and the decisions made with it."""
+"""The grid on a page, and the decisions made with it.
 
-from collections.abc import Iterable, Mapping
+The grid's script posts what the user does to a route, which answers in a third of the time of a rerun.
+"""
+
+import secrets
+import threading
+import weakref
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 import streamlit as st
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
 
-from mnistlab.dashboard import frame, workspace
+from mnistlab.dashboard import workspace
 from mnistlab.dashboard.controls import guarded
-from mnistlab.prepare.decisions import Decisions
+from mnistlab.dashboard.files import routes_for
+from mnistlab.errors import MnistlabError
 from mnistlab.views.grid import SCRIPT, STYLE, Event, Grid
 from mnistlab.wording import counted, markdown_text
 
 _MOST_CLASSES_OFFERED = 2000
-
-
-def decide(
-    title: str, drop: Iterable[int] = (), relabel: Mapping[int, int] | None = None, together: Any = ()
-) -> None:
-    """Save a decision at once, and have the recipe carry it."""
-    here = workspace.current()
-    here.journal.record(title, Decisions.on(here.dataset, drop=drop, relabel=relabel, together=together))
-    here.uses_decisions = True
+_UNSEEN_BY_THE_PAGE = ("page", "select")
 
 
 def decisions_bar() -> None:
@@ -45,38 +47,71 @@ def decisions_bar() -> None:
             )
 
 
-@st.fragment
 def show_grid(grid: Grid, key: str, **look: str) -> None:
-    """Paging and selecting run only this again."""
     here = workspace.current()
-    key = f"{here.version}-{key}"
-    with frame.errors_shown():
-        if decided := grid.receive(st.session_state.get(key, {}).get("message") or {}):
-            for event in decided:
-                guarded(_act)(grid, event)
-            st.rerun()
-        steps, names = here.journal.steps(), here.dataset.class_names
-        payload = grid.payload(
-            here.audit,
-            here.journal.decisions() if steps else None,
-            classes=[(str(label), name) for label, name in names.items()][:_MOST_CLASSES_OFFERED],
-            undo=steps[-1]._asdict() if steps else None,
-            **look,
-        )
-        _component()(key=key, data=payload, on_message_change=lambda: None)
+    line = here.remembered(f"{key} line", grid, lambda: _Line(here, grid, look))
+    _component()(key=f"{here.version}-{key}", data=line.answer(), on_rerun_change=lambda: None)
 
 
-def _act(grid: Grid, event: Event) -> None:
-    here, rows = workspace.current(), np.flatnonzero(grid.selected).tolist()
-    if event["type"] == "undo":
-        here.journal.undo(event["step"])
-    elif rows and event["type"] == "drop":
-        decide(f"Drop {counted(len(rows), 'image')}", drop=rows)
-    elif rows and event["type"] == "relabel":
-        label = int(event["label"])
-        title = f"Relabel {counted(len(rows), 'image')} as {here.dataset.class_names[label]}"
-        decide(title, relabel=dict.fromkeys(rows, label))
-    grid.selected[:] = False
+class _Line:
+    """Answers one grid's script, under a random token, for as long as its tab has that dataset open."""
+
+    def __init__(self, here: workspace.Workspace, grid: Grid, look: Mapping[str, str]) -> None:
+        self._here, self._grid, self._look = weakref.ref(here), grid, look
+        self._token, self._lock = secrets.token_hex(16), threading.Lock()
+        _lines[self._token] = self
+
+    def answer(self, message: Mapping[str, Any] | None = None) -> bytes:
+        here, needs_rerun = self._here(), False
+        if here is None or here.dataset is not self._grid.dataset:
+            raise LookupError
+        with self._lock:
+            for event in self._grid.receive(message) if message else ():
+                needs_rerun |= event["type"] not in _UNSEEN_BY_THE_PAGE
+                self._decide(here, event)
+            steps, names = here.journal.steps(), here.dataset.class_names
+            return self._grid.payload(
+                here.audit,
+                here.journal.decisions() if steps else None,
+                classes=[(str(label), name) for label, name in names.items()][:_MOST_CLASSES_OFFERED],
+                undo=steps[-1]._asdict() if steps else None,
+                address=f"grid/{self._token}",
+                needsRerun=needs_rerun,
+                **self._look,
+            )
+
+    def _decide(self, here: workspace.Workspace, event: Event) -> None:
+        if event["type"] not in ("undo", "drop", "relabel"):
+            return
+        rows = np.flatnonzero(self._grid.selected).tolist()
+        try:
+            if event["type"] == "undo":
+                here.journal.undo(event["step"])
+            elif rows and event["type"] == "drop":
+                here.decide(f"Drop {counted(len(rows), 'image')}", drop=rows)
+            elif rows:
+                label = int(event["label"])
+                title = f"Relabel {counted(len(rows), 'image')} as {here.dataset.class_names[label]}"
+                here.decide(title, relabel=dict.fromkeys(rows, label))
+            self._grid.selected[:] = False
+        except MnistlabError as error:
+            here.messages.append(("error", str(error)))
+
+
+_lines: weakref.WeakValueDictionary[str, _Line] = weakref.WeakValueDictionary()
+
+
+async def _serve(request: Request) -> Response:
+    try:
+        line = _lines[request.path_params["token"]]
+        payload = await run_in_threadpool(line.answer, await request.json())
+    except (LookupError, ValueError, TypeError, MnistlabError):
+        # The script then asks for a rerun, which shows the page as it now is, or the error.
+        return PlainTextResponse("This grid cannot answer that. Reload the page.", 400)
+    return Response(payload, headers={"Content-Encoding": "identity"})  # Or it would be gzipped, slowly.
+
+
+ROUTES = routes_for("/grid/{token}", _serve, methods=["POST"])
 
 
 @cache

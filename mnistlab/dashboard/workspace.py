@@ -17,11 +17,11 @@ from mnistlab.dashboard.files import Download, Upload
 from mnistlab.dashboard.handoff import Handoff
 from mnistlab.dataset import Dataset
 from mnistlab.errors import MnistlabError
+from mnistlab.prepare.decisions import Decisions
 from mnistlab.prepare.journal import Journal
 from mnistlab.prepare.plan import Plan
 from mnistlab.prepare.recipe import Recipe
-from mnistlab.views.browsing import Arranger, Filter, first_filter
-from mnistlab.views.grid import Grid
+from mnistlab.views.browsing import Filter, FilteredGrid, first_filter
 
 if TYPE_CHECKING:
     from mnistlab.quality.audit import Audit
@@ -60,8 +60,7 @@ class Workspace:
         """The recipe, apart from its decisions."""
         self.uses_decisions = True
         self.format, self.options = "npz", dict[str, Any]()
-        self.filter, self.grid = first_filter(dataset), Grid(dataset)
-        self.arranger = Arranger(dataset)
+        self.grid = FilteredGrid(dataset)
         self.audit: Audit | None = None
         self.failed: Attempt | None = None
         self.built: tuple[object, Download] | None = None
@@ -73,7 +72,7 @@ class Workspace:
     def open(self, dataset: Dataset, upload: Upload | None) -> None:
         changed = {
             "recipe": self.settings != _proposed(self.dataset),
-            "filters": self.filter != first_filter(self.dataset),
+            "filters": self.grid.filter != first_filter(self.dataset),
             "selection": self.grid.selected.any(),
             "audit": self.audit is not None,
         }
@@ -104,6 +103,11 @@ class Workspace:
             bool(recipe.decisions) or not self.journal.steps(),
         )
 
+    def decide(self, title: str, **changes: Any) -> None:
+        """Save a decision (drop, relabel or together) at once, and have the recipe carry it."""
+        self.journal.record(title, Decisions.on(self.dataset, **changes))
+        self.uses_decisions = True
+
     def plan(self) -> Plan:
         recipe = self.recipe
         if self._plan is None or self._plan.recipe is not recipe:
@@ -111,11 +115,11 @@ class Workspace:
         return self._plan
 
     def refilter(self, **changes: Any) -> None:
-        self.filter = replace(self.filter, **changes)
+        self.grid.filter = replace(self.grid.filter, **changes)
 
     def look_at(self, wanted: Filter) -> None:
         """Go to Browse with these filters."""
-        self.filter = wanted
+        self.grid.filter = wanted
         st.switch_page("pages/browse.py")
 
     def remembered(self, name: str, key: object, compute: Callable[[], Value]) -> Value:
@@ -140,7 +144,6 @@ class Workspace:
         )
         fork.grid = copy.copy(self.grid)
         fork.grid.selected = self.grid.selected.copy()
-        fork.arranger = copy.copy(self.arranger)
         fork._memory.pop("map grid", None)
         return fork
 

@@ -1,17 +1,19 @@
-"""Which rows a grid shows, and in what order."""
+"""A grid with filters: which rows it shows, and in what order."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mnistlab.dataset import Dataset
 from mnistlab.images import Array, Rows
 from mnistlab.quality.statistics import brightness
-from mnistlab.views.pictures import alternating
+from mnistlab.views.grid import Event, Grid
+from mnistlab.views.pictures import alternating, class_titles
 
 if TYPE_CHECKING:
+    from mnistlab.prepare.decisions import Decisions
     from mnistlab.quality.audit import Audit
 
 ORDERS = {
@@ -49,15 +51,42 @@ def orders_for(dataset: Dataset, audit: "Audit | None") -> list[str]:
     return [order for order in ORDERS if order not in unavailable]
 
 
-class Arranger:
-    """Applies filters. It keeps the last order, so that changing only the filter needs no sorting."""
+class FilteredGrid(Grid):
+    """It keeps the last order, so that changing only the filter needs no sorting."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
+        super().__init__(dataset)
+        self.filter = first_filter(dataset)
+        self._arranged: tuple[Filter | None, Audit | None] = (None, None)
         self._sorted: tuple[object, Rows | None] = (None, None)
+        self._classes = class_titles({label: dataset.class_names[label] for label in dataset.class_counts})
 
-    def rows(self, wanted: Filter, audit: "Audit | None" = None) -> Rows:
-        dataset = self._dataset
+    def arrange(self, audit: "Audit | None" = None) -> None:
+        """Show the rows that `filter` asks for, unless they are already shown."""
+        if self._arranged != (wanted := (self.filter, audit)):
+            self.show(self._filtered(*wanted))
+            self._arranged = wanted
+
+    def payload(
+        self, audit: "Audit | None" = None, decisions: "Decisions | None" = None, **host: Any
+    ) -> bytes:
+        offered = {"splits": self.dataset.splits, "classes": [(str(k), v) for k, v in self._classes.items()]}
+        chosen = {"split": self.filter.split, "chosen": list(map(str, self.filter.classes))}
+        return super().payload(audit, decisions, filters=offered | chosen, **host)
+
+    def _apply(self, event: Event) -> None:
+        if event["type"] != "filter":
+            return super()._apply(event)
+        if "split" in event:
+            self.filter = replace(self.filter, split=event["split"])
+        else:
+            self.filter = replace(
+                self.filter, classes=tuple(sorted({*self.filter.classes} ^ {int(event["label"])}))
+            )
+        return self.arrange(self._arranged[1])
+
+    def _filtered(self, wanted: Filter, audit: "Audit | None") -> Rows:
+        dataset = self.dataset
         masks = [dataset.in_split(wanted.split)] if wanted.split else []
         if wanted.classes and dataset.labels is not None:
             masks += [
@@ -79,7 +108,7 @@ class Arranger:
         return dataset.rows[order if keep is None else order[keep[order]]]
 
     def _order(self, wanted: Filter, audit: "Audit | None") -> Rows | None:
-        dataset = self._dataset
+        dataset = self.dataset
         if wanted.order == "row" or wanted.order not in orders_for(dataset, audit):
             return None
         if wanted.order == "mixed":

@@ -2,8 +2,8 @@
 // Names from datasets only ever go into textContent or onto a canvas.
 
 const LAYOUT = `
+<div data-part="filters"></div>
 <div class="bar">
-  <span data-part="filters"></span>
   <span data-part="counts" role="status"></span>
   <button data-part="all">Select all</button>
   <button data-part="clear">Clear</button>
@@ -31,7 +31,7 @@ const LAYOUT = `
     <small>Shift-click or drag selects a run, Ctrl-click one more. Arrow keys move.</small>
   </aside>
 </div>`;
-const GAP = 4, CHIP = 13, ZOOMS = [28, 42, 56, 84, 112, 168], ATLAS_COLUMNS = 25;
+const GAP = 4, CHIP = 13, ZOOMS = [28, 42, 56, 84, 112, 168], ATLAS_COLUMNS = 25, CHIPS_LETTERS = 120;
 const number = (value) => value.toLocaleString("en");
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
@@ -110,16 +110,20 @@ class Grid {
   }
 
   update(bytes, send) {
-    const old = this.page, page = (this.page = decode(bytes));
+    const old = this.page, page = decode(bytes);
+    if (page.address !== old?.address) this.pending = []; // They were meant for another server's grid.
+    else if (page.serial < old?.serial) return this.draw();
+    this.page = page;
     const isSamePage = String(old?.rows.slice(0, old.count)) === String(page.rows.slice(0, page.count));
     this.send = send;
-    if (String(old?.rows) !== String(page.rows)) this.atlas.fill(page);
+    if (page.address !== old?.address || String(old?.rows) !== String(page.rows)) this.atlas.fill(page);
     if (page.seen[0] === this.sender) this.pending = this.pending.filter((event) => event.number > page.seen[1]);
     const hasMoved = !isSamePage || (!this.pending.length && page.rows[this.cursor] !== page.focus);
     if (hasMoved) this.cursor = this.anchor = Math.max(0, page.rows.indexOf(page.focus));
     this.zoom.value = sessionStorage.getItem("mnistlab-zoom") ?? usualZoom(page);
     this.root.style.setProperty("--height", page.frame);
     this.controls();
+    if (page.filters) this.chips(page.filters);
     this.refresh(hasMoved);
   }
 
@@ -150,21 +154,55 @@ class Grid {
   }
 
   controls() {
-    const { filters = {}, classes, undo, totals } = this.page;
-    const options = (pairs) => pairs.map(([value, text]) => new Option(text, value));
-    if (!this.filters.children.length) {
-      for (const [name, choices] of Object.entries(filters)) {
-        const select = this.filters.appendChild(make("select", { ariaLabel: name }));
-        select.append(...options(choices));
-        select.onchange = () => this.emit({ type: "filter", name, value: select.value });
-      }
-    }
-    this.relabel.replaceChildren(...options([["", "Relabel as…"], ...(classes ?? [])]));
+    const { classes = [], undo, totals } = this.page;
+    if (!this.relabel.length) this.relabel.append(...[["", "Relabel as…"], ...classes].map(([label, name]) => new Option(name, label)));
+    this.relabel.value = "";
     this.all.hidden = !totals.filtered;
     this.clear.hidden = !totals.selected;
-    this.drop.hidden = !totals.selected || !classes;
-    this.relabel.hidden = !totals.selected || !classes?.length;
+    this.drop.hidden = !totals.selected || !this.page.classes;
+    this.relabel.hidden = !totals.selected || !classes.length;
     Object.assign(this.undo, { hidden: !undo, title: undo ? `Undo: ${undo.title}` : "" });
+  }
+
+  // A chip for each split and class. Where classes are many, only for the chosen ones, beside a search box.
+  chips({ splits, split, classes, chosen }) {
+    const isShort = classes.reduce((sum, [, name]) => sum + name.length + 4, 0) <= CHIPS_LETTERS;
+    const shown = classes.filter(([label]) => isShort || chosen.includes(label)), { palette } = this.page;
+    const chip = (textContent, choice) => make("button", { textContent, choice, onclick: () => this.emit({ type: "filter", ...choice }) });
+    const group = (ariaLabel, parts) => {
+      const element = make("span", { role: "group", ariaLabel });
+      element.append(...parts);
+      return element;
+    };
+    if (this.offered !== (this.offered = JSON.stringify([splits, shown]))) {
+      const classChips = shown.map(([label, name]) => chip(name, { label }));
+      classChips.forEach((one) => one.style.setProperty("--class", palette[Math.abs(one.choice.label) % palette.length]));
+      const hadFocus = this.filters.matches(":focus-within");
+      this.filters.replaceChildren(
+        ...(splits.length > 1 ? [group("Split", [chip("All", { split: null }), ...splits.map((name) => chip(name, { split: name }))])] : []),
+        ...(classes.length ? [group("Class", [...(isShort ? [] : this.search(classes)), ...classChips])] : []),
+      );
+      if (hadFocus) this.filters.querySelector("input")?.focus();
+    }
+    for (const one of this.filters.querySelectorAll("button")) {
+      one.ariaPressed = "split" in one.choice ? one.choice.split === split : chosen.includes(one.choice.label);
+    }
+  }
+
+  search(classes) {
+    const list = make("datalist", { id: `classes-${this.sender}` });
+    for (const [, name] of classes) list.append(new Option(name));
+    const box = make("input", { placeholder: "Filter by class", ariaLabel: "Filter by class" });
+    box.setAttribute("list", list.id);
+    box.onchange = () => {
+      const typed = box.value.trim(), named = (same) => classes.find(([, name]) => same(name.trim()));
+      const [label] = named((name) => name === typed) ?? named((name) => name.toLowerCase() === typed.toLowerCase()) ?? [];
+      box.setCustomValidity(label || !typed ? "" : "No class has this name.");
+      if (!box.reportValidity()) return;
+      box.value = "";
+      if (label && !this.page.filters.chosen.includes(label)) this.emit({ type: "filter", label });
+    };
+    return [box, list];
   }
 
   press(index, { shiftKey, ctrlKey, metaKey }, isDrag = false) {
@@ -310,9 +348,17 @@ const mounted = new WeakMap();
 
 export default function (component) {
   if (component?.parentElement) {
-    const { parentElement, data, setStateValue } = component;
+    const { parentElement, data, setTriggerValue } = component;
     if (!mounted.has(parentElement)) mounted.set(parentElement, new Grid(parentElement));
-    mounted.get(parentElement).update(data, (message) => setStateValue("message", message));
+    const grid = mounted.get(parentElement), rerun = () => setTriggerValue("rerun", true);
+    const send = async (message) => {
+      const answer = await fetch(grid.page.address, { method: "POST", body: JSON.stringify(message) }).catch(() => null);
+      if (!answer?.ok) return (grid.pending = []), grid.refresh(), rerun();
+      const bytes = new Uint8Array(await answer.arrayBuffer());
+      grid.update(bytes, send);
+      if (decode(bytes).needsRerun) requestAnimationFrame(() => setTimeout(rerun)); // After the images are drawn.
+    };
+    grid.update(data, send);
     return;
   }
   return {

@@ -3,7 +3,8 @@
 import json
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +36,7 @@ class Grid:
         self.page_length = max(30, min(_PAGE_IMAGES, _PAGE_VALUES // math.prod(dataset.image_shape)))
         self.selected = np.zeros(len(dataset.whole), bool)
         """By row number."""
-        self._seen = ("", 0)
+        self._seen, self._serials = ("", 0), count()
         self.show(dataset.rows)
 
     def show(self, rows: Rows) -> None:
@@ -48,29 +49,27 @@ class Grid:
             self.page, self.focus = found[0] // self.page_length, row
         return bool(found)
 
-    def receive(self, message: Mapping[str, Any]) -> list[Event]:
-        """Apply the script's events, and return those that are for the host.
+    def receive(self, message: Mapping[str, Any]) -> Iterator[Event]:
+        """Apply the script's events in turn, yielding each once it has been, so that a host can add to it.
 
-        The script repeats each event until a payload acknowledges it, as a host may skip messages.
+        The script repeats each event until a payload acknowledges it, as messages may overtake each other.
         """
-        unhandled = []
-        for event in message.get("events", ()):
-            if self._seen[0] == message["sender"] and event["number"] <= self._seen[1]:
-                continue
-            self._seen = (message["sender"], event["number"])
-            if event["type"] == "select":
-                if event.get("only"):
-                    self.selected[:] = False
-                self.selected[
-                    self.rows if event.get("all") else self.dataset.whole.take(event["rows"]).rows
-                ] = event["on"]
-                self.focus = event.get("focus", self.focus)
-            elif event["type"] == "page":
-                last = max(len(self.rows) - 1, 0) // self.page_length
-                self.page, self.focus = min(max(self.page + event["by"], 0), last), None
-            else:
-                unhandled.append(event)
-        return unhandled
+        for event in message["events"]:
+            if self._seen[0] != message["sender"] or event["number"] > self._seen[1]:
+                self._seen = (message["sender"], event["number"])
+                self._apply(event)
+                yield event
+
+    def _apply(self, event: Event) -> None:
+        if event["type"] == "select":
+            if event.get("only"):
+                self.selected[:] = False
+            rows = self.rows if event.get("all") else self.dataset.whole.take(event["rows"]).rows
+            self.selected[rows] = event["on"]
+            self.focus = event.get("focus", self.focus)
+        elif event["type"] == "page":
+            last = max(len(self.rows) - 1, 0) // self.page_length
+            self.page, self.focus = min(max(self.page + event["by"], 0), last), None
 
     def payload(self, audit: "Audit | None" = None, decisions: Decisions | None = None, **host: Any) -> bytes:
         """A length, a JSON header, then the pixels of the page and of the inspected image's neighbours."""
@@ -110,6 +109,7 @@ class Grid:
             "focus": focus,
             "facts": facts,
             "seen": self._seen,
+            "serial": next(self._serials),
             **host,
         }
         text = json.dumps(header).encode()

@@ -1,6 +1,6 @@
 """The dashboard's grid as a notebook widget. It talks through the kernel, so it needs no port."""
 
-from dataclasses import replace
+from collections import deque
 from typing import Any
 
 import anywidget
@@ -10,7 +10,7 @@ import traitlets
 from mnistlab.dataset import Dataset
 from mnistlab.images import Rows
 from mnistlab.views import grid
-from mnistlab.views.browsing import Arranger, first_filter
+from mnistlab.views.browsing import FilteredGrid
 
 
 class Browser(anywidget.AnyWidget):
@@ -22,12 +22,8 @@ class Browser(anywidget.AnyWidget):
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__()
-        self._grid, self._arranger, self._filter = (
-            grid.Grid(dataset),
-            Arranger(dataset),
-            first_filter(dataset),
-        )
-        self._grid.show(self._arranger.rows(self._filter))
+        self._grid = FilteredGrid(dataset)
+        self._grid.arrange()
         self._publish()
         self.on_msg(self._receive)
 
@@ -44,22 +40,8 @@ class Browser(anywidget.AnyWidget):
         return self._grid.dataset.take(self.rows)
 
     def _receive(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
-        for event in self._grid.receive(message):
-            if event["name"] == "Split":
-                self._filter = replace(self._filter, split=event["value"] or None)
-            else:
-                self._filter = replace(self._filter, classes=(int(event["value"]),) if event["value"] else ())
-            self._grid.show(self._arranger.rows(self._filter))
+        deque(self._grid.receive(message), maxlen=0)
         self._publish()
 
     def _publish(self) -> None:
-        dataset = self._grid.dataset
-        filters = {
-            "Split": [("", "All splits"), *((split, split) for split in dataset.splits)],
-            "Class": [
-                ("", "All classes"),
-                *((str(one), dataset.class_names[one]) for one in dataset.class_counts),
-            ],
-        }
-        useful = {name: choices for name, choices in filters.items() if len(choices) > 2}
-        self.payload = self._grid.payload(filters=useful, frame="440px")
+        self.payload = self._grid.payload(frame="440px")
