@@ -114,6 +114,12 @@ def _import_streamlit() -> None:
 def _run(host: str, port: int) -> None:
     from streamlit.web import cli
 
+    # Streamlit would read every installed package's metadata in search of components. Ours is given inline.
+    with suppress(ImportError):
+        from streamlit.components.v2.component_manager import BidiComponentManager
+
+        BidiComponentManager.discover_and_register_components = lambda *_, **__: None  # type: ignore[method-assign]
+
     package = Path(mnistlab.__file__).parent
     app = package / "_app" / "app.py" if (package / "_app").is_dir() else package.parent / "app.py"
     # As options, these outrank the user's environment. Headless, Streamlit offers to install nothing.
