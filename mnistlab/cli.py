@@ -21,7 +21,7 @@ from mnistlab.formats.registry import writer
 from mnistlab.output.rebuild import difference, read_stored
 from mnistlab.output.verify import opened
 from mnistlab.prepare.recipe import PHOTO_WORKING_SIZE, Recipe
-from mnistlab.wording import byte_size, counted, listing
+from mnistlab.wording import byte_size, class_title, counted, listing
 
 FAILED, FOUND, INTERRUPTED = 1, 3, 130
 _CLASSES_SHOWN = 50
@@ -84,8 +84,12 @@ def _info(arguments: Namespace) -> None:
     _say(f"{info.name}: {dataset.summary}, values {low:g} to {high:g}", "")
     rows = [["", *counts], ["all", *(f"{size:,}" for size in dataset.split_sizes.values())]]
     for label, name in list(names.items())[:_CLASSES_SHOWN]:
-        title = name if name == str(label) else f"{label} {name}"
-        rows.append([title, *(f"{split.get(label, 0):,}" if split else "-" for split in counts.values())])
+        rows.append(
+            [
+                class_title(label, name),
+                *(f"{split.get(label, 0):,}" if split else "-" for split in counts.values()),
+            ]
+        )
     _table(rows)
     if len(names) > _CLASSES_SHOWN:
         _say(f"and {len(names) - _CLASSES_SHOWN:,} more classes; --json lists all")

@@ -310,9 +310,10 @@ class _BadPosition(SettingError, IndexError):
 def count_labels(labels: Rows) -> dict[int, int]:
     """How often each label occurs, in order of label."""
     if len(labels) and labels.min() >= 0 and labels.max() < 2**20:
-        counts = np.bincount(labels)
-        return {int(label): int(counts[label]) for label in np.flatnonzero(counts)}
-    values, counts = np.unique(labels, return_counts=True)
+        values = np.flatnonzero(counts := np.bincount(labels))
+        counts = counts[values]
+    else:
+        values, counts = np.unique(labels, return_counts=True)
     return dict(zip(values.tolist(), counts.tolist(), strict=True))
 
 

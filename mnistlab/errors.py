@@ -32,7 +32,12 @@ class ExportError(MnistlabError):
 def require(value: object, kind: type, function: str) -> None:
     """Refuse an argument of the wrong kind, such as a Plan where a Dataset is needed."""
     if not isinstance(value, kind):
-        raise SettingError(f"{function}() takes a {kind.__name__}, not a {type(value).__name__}.")
+        remedy = {
+            "Dataset": " Make one with load or from_arrays.",
+            "Plan": " Make one with Recipe().plan(ds).",
+        }
+        problem = f"{function}() takes a {kind.__name__}, not a {type(value).__name__}."
+        raise SettingError(problem + remedy.get(kind.__name__, ""))
 
 
 @contextmanager

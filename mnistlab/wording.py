@@ -16,6 +16,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def class_title(label: int, name: str) -> str:
+    """'8 Bag', or only '8' where that is the name."""
+    return name if name == str(label) else f"{label} {name}"
+
+
 def byte_size(count: float) -> str:
     """'54.9 MB'."""
     for unit in ("bytes", "kB", "MB", "GB"):

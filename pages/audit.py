@@ -72,7 +72,7 @@ else:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         pairs = (
             " Beside each pair is its difference, brightened."
-            if finding in cards.PAIRED_FINDINGS and audit.counts[finding]
+            if audit.is_paired(finding) and audit.counts[finding]
             else ""
         )
         st.markdown(markdown_text(audit.sentences[finding] + pairs), width="stretch")
@@ -90,7 +90,7 @@ else:
             )
         if audit.counts[finding] and st.button("Review one by one", type="primary"):
             here.look_at(Filter(finding=finding, order=BROWSE_ORDERS.get(finding, "copies")))
-    total = len(audit.pairs(finding)) if finding in cards.PAIRED_FINDINGS else audit.counts[finding]
+    total = len(audit.pairs(finding)) if audit.is_paired(finding) else audit.counts[finding]
     pictures = st.container()
     page = (
         st.pagination(-(-total // SHOWN), key=f"{here.version}-{finding}-{closeness}") if total > SHOWN else 1

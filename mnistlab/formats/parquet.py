@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter, defaultdict
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -145,8 +146,20 @@ def _write(samples: Samples, name: str, classes: list[str] | None, sink: Sink) -
     sink.folder("data")
     with sink.open(name) as stream, pq.ParquetWriter(stream, schema, **options) as writer:
         for part, images in samples.stream():
-            columns = {
-                "image": [{"bytes": encode_png(image)} for image in images],
-                "label": [_NO_LABEL] * len(part) if part.labels is None else part.labels,
-            }
-            writer.write_table(pa.table({field: columns[field] for field in fields}, schema))
+            column = partial(_column, len(part))
+            labels = np.full(len(part), _NO_LABEL) if part.labels is None else part.labels
+            pictures = list(map(encode_png, images))
+            offsets = np.cumsum([0, *map(len, pictures)], dtype=np.int32)
+            content = [column(pa.binary(), offsets, b"".join(pictures)), pa.nulls(len(part), pa.string())]
+            columns = [
+                pa.StructArray.from_arrays(content, ["bytes", "path"]),
+                column(pa.int64(), np.ascontiguousarray(labels, np.int64)),
+            ]
+            writer.write_table(pa.Table.from_arrays(columns[: len(fields)], schema=schema))
+
+
+def _column(length: int, kind: Any, *buffers: Any) -> Any:
+    """`pyarrow.array` would import pandas, which takes longer than a small export."""
+    import pyarrow as pa
+
+    return pa.Array.from_buffers(kind, length, [None, *map(pa.py_buffer, buffers)])

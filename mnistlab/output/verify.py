@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +17,7 @@ from mnistlab.formats.manifest import FILE_NAME, Manifest
 from mnistlab.wording import listing
 
 _BLOCK = 2**22
+_SMALL_FILE = 2**16
 _LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
@@ -43,19 +45,24 @@ def opened(path: Path) -> Iterator[Opened]:
 
     with disk_errors(f"read {path}", "Check the path."):
         if path.is_dir():
-            entries = path.rglob("*") if (path / FILE_NAME).exists() else ()
-            names = {
-                entry.relative_to(path).as_posix()
-                for entry in entries
-                if entry.is_symlink() or not entry.is_dir()
-            }
-            yield checked(names, lambda name: (path / name).open("rb"))
+            names = set(_files_below(str(path))) if (path / FILE_NAME).exists() else set()
+            yield checked(names, lambda name: open(f"{path}/{name}", "rb", buffering=0))  # noqa: SIM115
             return
         try:
             with zipfile.ZipFile(path) as archive:
                 yield checked({name for name in archive.namelist() if not name.endswith("/")}, archive.open)
         except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
             raise ExportError(f"{path} is not a whole export ({error}). Copy or export it again.") from None
+
+
+def _files_below(folder: str, prefix: str = "") -> Iterator[str]:
+    """A link counts as a file."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files_below(entry.path, f"{prefix}{entry.name}/")
+            else:
+                yield prefix + entry.name
 
 
 def verify(out: str | os.PathLike[str]) -> int:
@@ -74,10 +81,11 @@ def verify(out: str | os.PathLike[str]) -> int:
             return (size, digest.hexdigest()) != listed[name]
 
         present = [name for name in listed if name in export.names]
+        # Small files spend their time in Python, where threads only get in each other's way.
+        small = [name for name in present if listed[name].size < _SMALL_FILE]
+        large = [name for name in present if listed[name].size >= _SMALL_FILE]
         with progress.step("Verifying", sum(file.size for file in listed.values())):
-            changed = [
-                name for name, bad in zip(present, parallel.threaded(is_changed, present), strict=True) if bad
-            ]
+            changed = [*filter(is_changed, small), *compress(large, parallel.threaded(is_changed, large))]
         faults = {
             "Missing": sorted(listed.keys() - export.names),
             "Changed": changed,

@@ -52,7 +52,7 @@ def audit(
     """
     if not isinstance(closeness, Real) or not MIN_CLOSENESS <= closeness <= MAX_CLOSENESS:
         raise SettingError(f"closeness must be from {MIN_CLOSENESS} to {MAX_CLOSENESS:g}, not {closeness!r}.")
-    check_arguments(ds, seed)
+    check_arguments("audit", ds, seed)
     opinion = None if probabilities is None else labels.opinion_from(probabilities, ds)
     with parallel.on_cluster(client):
         features = Features(ds, int(seed))
@@ -178,6 +178,10 @@ class Audit:
     def fixes(self) -> list[Fix]:
         """Remedies for whole findings."""
         return propose(self)
+
+    def is_paired(self, finding: str) -> bool:
+        """Whether a finding is about copies, and so has `pairs`."""
+        return finding in self._pairs
 
     def pairs(self, finding: str) -> Rows:
         """(n, 2) row numbers of copies, most alike first. Every sample with the finding is in a pair."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from mnistlab import cache, parallel, progress
 from mnistlab.dataset import Dataset, ValueRange
-from mnistlab.errors import SettingError
+from mnistlab.errors import SettingError, require
 from mnistlab.images import Array, Images, Rows, chunk_length
+from mnistlab.prepare.linking import equal_pairs
 from mnistlab.quality import descriptors
 from mnistlab.quality.linear import draw, principal_axes, serial_blas
 from mnistlab.quality.neighbours import nearest
@@ -24,10 +25,9 @@ _FITTED_ON = 3000
 _CHUNKS_PER_TASK = 16
 
 
-def check_arguments(ds: Dataset, seed: int) -> None:
+def check_arguments(function: str, ds: Dataset, seed: int) -> None:
     """Refuse what neither an audit nor a map can work on."""
-    if not isinstance(ds, Dataset):
-        raise SettingError(f"Expected a Dataset from `load` or `from_arrays`, not a {type(ds).__name__}.")
+    require(ds, Dataset, function)
     if not len(ds):
         raise SettingError("This selection has no images. Choose at least one.")
     if not isinstance(seed, int | np.integer) or seed < 0:
@@ -115,7 +115,9 @@ class Features:
 
     def _describe(self, shelf: cache.Shelf) -> None:
         ds, limits = self.dataset, self.dataset.value_range
-        original = _first_occurrences(ds.hashes)
+        original = np.arange(len(ds))
+        firsts, repeats = equal_pairs(ds.hashes)
+        original[repeats] = firsts
         distinct = np.flatnonzero(original == np.arange(len(ds)))
         positions = distinct[draw(len(distinct), MOST_IMAGES, self.seed)]
         shelf.append("original", original)
@@ -152,18 +154,6 @@ class Features:
                 for name, values in described.items():
                     shelf.append(name, values)
                 progress.advance(len(described["tone"]))
-
-
-def _first_occurrences(hashes: Array) -> Rows:
-    """Like `np.unique` with an index and an inverse, but only repeated hashes go through that."""
-    ordered = np.sort(hashes)
-    repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-    original = np.arange(len(hashes))
-    if len(repeated):
-        copies = np.flatnonzero(repeated.take(repeated.searchsorted(hashes), mode="clip") == hashes)
-        _, first, group = np.unique(hashes[copies], return_index=True, return_inverse=True)
-        original[copies] = copies[first][group]
-    return original
 
 
 def _looks(images: Array, value_range: ValueRange) -> Array:

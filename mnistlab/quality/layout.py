@@ -28,7 +28,7 @@ class Layout(NamedTuple):
 
 def layout(ds: Dataset, seed: int = 0) -> Layout:
     """Lay a dataset out for a map. The result is seeded and cached."""
-    check_arguments(ds, seed)
+    check_arguments("layout", ds, seed)
     note = ""
     if len(ds) > MOST_POINTS:
         note = f"The map shows a random sample of {MOST_POINTS:,} of the {len(ds):,} images."

@@ -23,7 +23,7 @@ def counts_by_split(dataset: Dataset) -> dict[str, dict[int, int]]:
 
 def balance(counts: Mapping[str, Mapping[int, int]], names: Mapping[int, str]) -> tuple[bool, list[str]]:
     """Whether all is well, and plain sentences on imbalance and on classes missing from a split."""
-    labels = sorted({label for split in counts.values() for label in split})
+    labels = sorted(set().union(*counts.values()))
     if len(labels) < 2:
         return True, ["There is only one class." if labels else "There are no labels."]
     totals = {label: sum(split.get(label, 0) for split in counts.values()) for label in labels}

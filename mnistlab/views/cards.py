@@ -9,7 +9,7 @@ import numpy as np
 from mnistlab.dataset import Dataset, ValueRange
 from mnistlab.images import Rows
 from mnistlab.views.pictures import ACCENT, class_name, strip
-from mnistlab.wording import byte_size, counted
+from mnistlab.wording import byte_size, class_title, counted
 
 if TYPE_CHECKING:
     from mnistlab.output.export import Export
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from mnistlab.quality.audit import Audit
     from mnistlab.quality.statistics import PixelStatistics
 
-PAIRED_FINDINGS = ("leaks", "duplicates", "near_duplicates", "label_conflicts")
 
 _CLASSES_SHOWN = 12
 _MOST_TABLE_LINES = 2000
@@ -87,7 +86,7 @@ def gallery(audit: "Audit", finding: str, start: int, count: int) -> str:
         return " · ".join(filter(None, [f"{whole.split_names([row])[0]} row {row}", class_name(whole, row)]))
 
     figures = []
-    if finding in PAIRED_FINDINGS:
+    if audit.is_paired(finding):
         shown = slice(start, start + count)
         for pair, similarity in zip(
             audit.pairs(finding)[shown], audit.similarity(finding)[shown], strict=True
@@ -119,7 +118,7 @@ def gallery(audit: "Audit", finding: str, start: int, count: int) -> str:
 
 def count_table(counts: Mapping[str, Mapping[int, int]], names: Mapping[int, str], shares: bool) -> str:
     """Each class in each split, as counts or as shares of the split."""
-    labels = sorted({label for split in counts.values() for label in split})
+    labels = sorted(set().union(*counts.values()))
     totals = {name: sum(split.values()) for name, split in counts.items()}
     lines = [["<b>Class</b>", *(f"<b>{escape(name)}</b>" for name in counts)]]
     for label in labels[:_MOST_TABLE_LINES]:
@@ -203,7 +202,7 @@ def _balance(
 
 
 def _class_title(label: int, names: Mapping[int, str]) -> str:
-    return escape(names[label][:60] if names[label] == str(label) else f"{label} {names[label][:60]}")
+    return escape(class_title(label, names[label][:60]))
 
 
 def _table(lines: list[list[str]], numbers: int, style: str = "") -> str:

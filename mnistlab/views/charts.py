@@ -32,7 +32,7 @@ def label_histogram(source: Dataset | Plan, *, shares: bool = False) -> go.Figur
     counts = source.class_counts if isinstance(source, Plan) else counts_by_split(source)
     if not counts:
         raise SettingError("There are no labels to chart.")
-    labels = sorted({label for split in counts.values() for label in split})
+    labels = sorted(set().union(*counts.values()))
     titles = class_titles(source.class_names)
     bars = [
         go.Bar(
