@@ -45,8 +45,8 @@ CLICK_TO_PAINT = """element => {
 
 
 @contextmanager
-def launched(browser, source, scratch):
-    """Yields a tab on the first screen, and the seconds from launch to it. Without a source, the empty app."""
+def launched(browser, source, scratch, plain=EMPTY_APP):
+    """Yields a tab on the first screen, and the seconds from launch to it. Without a source, `plain` runs."""
     port, page = free_port("127.0.0.1", 0), browser.new_page(viewport={"width": 1280, "height": 720})
     if source:
         command, first = (
@@ -55,8 +55,8 @@ def launched(browser, source, scratch):
         )
     else:
         shutil.copytree(ROOT / ".streamlit", scratch / ".streamlit", dirs_exist_ok=True)
-        (scratch / "empty.py").write_text(EMPTY_APP)
-        command = ["streamlit", "run", "empty.py", "--server.headless=true", f"--server.port={port}"]
+        (scratch / "plain.py").write_text(plain)
+        command = ["streamlit", "run", "plain.py", "--server.headless=true", f"--server.port={port}"]
         first = "[data-testid=stButton]"
     start = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

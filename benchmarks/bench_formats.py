@@ -1,6 +1,7 @@
 """Each reader and writer against the usual library call. A first open starts with an empty cache."""
 
 import gzip
+import hashlib
 import os
 import pickle
 import shutil
@@ -22,7 +23,7 @@ PIXELS = [f"pixel{index}" for index in range(784)]
 def run(scratch: Path) -> Iterator[Result]:
     train = mnistlab.load(FASHION)["train"]
     images, labels = np.asarray(train.images), np.asarray(train.labels)
-    for jobs in (_text, _pictures, _parquet, _containers):
+    for jobs in (_text, _pictures, _parquet, _containers, _binary):
         folder = scratch / "formats"
         folder.mkdir()
         yield from jobs(folder, images, labels)
@@ -42,7 +43,9 @@ def _opening(
         yield Result(f"Open {job} again", "the first open", first, again, 10)
 
 
-def _writing(job: str, peer: str, theirs: Callable[[Path], object], plan: mnistlab.Plan, out: Path) -> Result:
+def _writing(
+    job: str, peer: str, theirs: Callable[[Path], object], plan: mnistlab.Plan, out: Path, rounds: int = 1
+) -> Result:
     """Leaves the export in `out`, whose name is the format."""
     other = out.with_name("theirs")
 
@@ -54,7 +57,7 @@ def _writing(job: str, peer: str, theirs: Callable[[Path], object], plan: mnistl
     return Result(
         f"Write {job}",
         peer,
-        *race(partial(theirs, other), lambda: mnistlab.export(plan, out, out.name), 1, clear),
+        *race(partial(theirs, other), lambda: mnistlab.export(plan, out, out.name), rounds, clear),
     )
 
 
@@ -77,6 +80,8 @@ def _text(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Resu
     )
     path = folder / "csv/train.csv"
     yield from _opening("CSV, 60,000", "pandas.read_csv", partial(pd.read_csv, path), path, 2)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    yield from _opening("CSV with CR LF, 60,000", "pandas.read_csv", partial(pd.read_csv, path), path, 2)
 
     scaled = mnistlab.Recipe(scale=(0, 1)).plan(mnistlab.from_arrays(images[:20_000], labels[:20_000]))
     mnistlab.export(scaled, folder / "floats", "csv")
@@ -172,3 +177,53 @@ def _containers(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterato
     }
     for name, (job, peer, theirs) in peers.items():
         yield from _opening(f"{job}, 60,000", peer, theirs, folder / name)
+
+
+def _binary(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
+    import idx2numpy
+
+    def summed(write: Callable[[Path], object]) -> Callable[[Path], object]:
+        return lambda out: [write(out), *(hashlib.sha256(file.read_bytes()) for file in out.iterdir())]
+
+    def batches(out: Path) -> None:
+        for start in range(0, len(images), 64):
+            arrays = images[start : start + 64], np.eye(10)[labels[start : start + 64]]
+            (out / f"{start}.bin").write_bytes(b"".join(one.astype(">f4").tobytes() for one in arrays))
+
+    arrays, plan = {"x": images, "y": labels.astype(np.uint8)}, _plan(images, labels)
+    writers = {
+        "npz": ("np.savez", lambda out: np.savez(out / "a", **arrays)),
+        "npy": ("np.save", lambda out: [np.save(out / name, one) for name, one in arrays.items()]),
+        "idx": (
+            "idx2numpy",
+            lambda out: [idx2numpy.convert_to_file(str(out / k), v) for k, v in arrays.items()],
+        ),
+        "minibatches": ("a NumPy loop", batches),
+    }
+    for name, (peer, write) in writers.items():
+        yield _writing(f"{name}, 60,000", f"{peer} + SHA-256", summed(write), plan, folder / name, 5)
+
+    def read_batches() -> object:
+        files = (folder / "minibatches/train").iterdir()
+        values = [np.fromfile(file, ">f4", 64 * 784) for file in files]
+        return np.concatenate(values, dtype=np.float32)
+
+    yield from _opening("minibatches, 60,000", "a NumPy loop", read_batches, folder / "minibatches/train")
+    path = folder / "packed.npz"
+    np.savez_compressed(path, **arrays)
+    yield from _opening("compressed NPZ, 60,000", "np.load", lambda: dict(np.load(path)), path)
+
+    path = folder / "data_batch_1.bin"
+    padded = np.pad(images[:50_000], [(0, 0), (2, 2), (2, 2)]).reshape(-1, 1024)
+    np.column_stack([arrays["y"][:50_000], padded, padded[::-1], 255 - padded]).tofile(path)
+
+    def read_cifar() -> object:
+        return (
+            np.fromfile(path, np.uint8)
+            .reshape(-1, 3073)[:, 1:]
+            .reshape(-1, 3, 32, 32)
+            .transpose(0, 2, 3, 1)
+            .copy()
+        )
+
+    yield from _opening("CIFAR batches, 50,000", "NumPy", read_cifar, path)

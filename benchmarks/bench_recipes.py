@@ -1,7 +1,7 @@
 """Every transform and split method, on inputs unlike the ones that the code was tuned on."""
 
 import numpy as np
-from harness import FASHION, Result, empty_cache, race
+from harness import FASHION, Result, colour_photos, empty_cache, race
 from PIL import Image
 from sklearn import model_selection
 
@@ -12,11 +12,10 @@ from mnistlab.quality.statistics import pixel_statistics
 
 def run(scratch):
     fashion = mnistlab.load(FASHION)
-    grey = Recipe(size=64).plan(fashion[:10_000]).arrays()[0]
-    colour = np.stack([grey, grey[::-1], grey[:, ::-1]], -1)
+    colour = colour_photos(fashion)
     floats = fashion.images[:].astype(np.float32) / 255
     yield from transforms(colour, floats)
-    yield from splits(fashion)
+    yield from splits(fashion, scratch)
 
     for title, pixels in (
         ("70,000 grey", fashion.images[:]),
@@ -88,7 +87,7 @@ def transforms(colour, floats):
             yield Result(f"{job}, {title}", peer, *times)
 
 
-def splits(fashion):
+def splits(fashion, scratch):
     """Ours also keeps identical images together. Their hashes are cached after the first plan."""
     labels, rows = np.random.default_rng(0).integers(0, 1000, len(fashion)), fashion.rows
     ds, shares = mnistlab.from_arrays(fashion.images[:], labels), {"train": 0.8, "test": 0.2}
@@ -109,7 +108,14 @@ def splits(fashion):
             f"{job}, 70,000 in 1,000 classes", "scikit-learn", *race(theirs, lambda r=recipe: r.plan(ds))
         )
 
-    x = fashion.images[:]
+    x, writers = fashion.images[:], labels // 2
+    np.savez(scratch / "written.npz", x=x, y=fashion.labels, writer=writers)
+    written, by_writer = mnistlab.load(scratch / "written.npz"), Recipe(split=shares, group_by="writer")
+    times = race(
+        lambda: next(model_selection.StratifiedGroupKFold(shuffle=True).split(rows, fashion.labels, writers)),
+        lambda: by_writer.plan(written),
+    )
+    yield Result("Stratified split by group, 70,000 in 500 groups", "scikit-learn", *times)
 
     def drawn():
         order, to_train = np.random.permutation(len(x)), np.random.rand(len(x)) < 0.8

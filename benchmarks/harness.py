@@ -83,6 +83,12 @@ def process(*command: object) -> Run:
     return Run(time.perf_counter() - start, *peaks.values())
 
 
+def colour_photos(fashion: mnistlab.Dataset) -> np.ndarray:
+    """10,000 colour images of 64×64."""
+    grey = mnistlab.Recipe(size=64).plan(fashion[:10_000]).arrays()[0]
+    return np.stack([grey, grey[::-1], grey[:, ::-1]], -1)
+
+
 def shifted_copies(folder: Path, count: int) -> Path:
     """Plain IDX files of `count` different images: Fashion-MNIST, moved by a few pixels again and again."""
     fashion = mnistlab.load(FASHION)
