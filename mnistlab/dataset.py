@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from mnistlab import cache
 from mnistlab.errors import SettingError
-from mnistlab.images import Array, Images, Rows, chunk_length
+from mnistlab.images import Array, Images, Rows, chunk_length, frozen
 from mnistlab.wording import counted, dimensions, listing
 
 if TYPE_CHECKING:
@@ -190,7 +190,9 @@ class Dataset:
     @cached_property
     def class_counts(self) -> dict[int, int]:
         """The number of samples with each label that occurs, in order of label."""
-        return {} if self.labels is None else count_labels(np.ma.compressed(self.labels))
+        if self.labels is None:
+            return {}
+        return count_labels(self.labels if self.labelled.all() else np.asarray(self.labels)[self.labelled])
 
     @cached_property
     def class_names(self) -> dict[int, str]:
@@ -246,7 +248,7 @@ class Dataset:
         elif str(getattr(key, "dtype", "")) == "boolean":  # pandas' mask, which is missing where a label is.
             key = cast("pd.Series", key).to_numpy(bool, na_value=False)
         elif not isinstance(key, slice):
-            key = np.atleast_1d(np.ma.filled(key, False) if isinstance(key, np.ma.MaskedArray) else key)
+            key = np.atleast_1d(cast(Any, key).filled(False) if hasattr(key, "filled") else key)
             key = key if key.size else slice(0)
         try:
             return Dataset(self._source, self.rows[key])
@@ -315,10 +317,3 @@ def count_labels(labels: Rows) -> dict[int, int]:
     else:
         values, counts = np.unique(labels, return_counts=True)
     return dict(zip(values.tolist(), counts.tolist(), strict=True))
-
-
-def frozen(values: Array) -> Array:
-    """A read-only view."""
-    view = values.view()
-    view.flags.writeable = False
-    return view

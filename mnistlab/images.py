@@ -75,25 +75,42 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
             return self[first][tuple(rest)] if isinstance(first, int | np.integer) else self[:][key]
         if isinstance(key, int | np.integer):
             return self._read(np.array([self._rows[key]]))[0]
-        return self._read(self._pick(slice(None) if key is Ellipsis else key))
+        rows = self._pick(slice(None) if key is Ellipsis else key)
+        length = _CHUNKS_PER_SCAN * chunk_length(self.shape[1:])
+        if getattr(rows, "ndim", 1) != 1 or len(rows) <= length:
+            return self._read(rows)
+        out, spans = np.empty((len(rows), *self.shape[1:]), self.dtype), parallel.spans(len(rows), length)
+        for _ in parallel.threaded(lambda span: self._read(rows[span], out[span]), spans):
+            pass
+        return out
 
     def read_into(self, positions: Rows, out: Array) -> None:
         """`out[:] = self[positions]`, without the array in between."""
         self._read(self._pick(positions), out)
+
+    def peek(self, positions: Rows | slice) -> Array:
+        """Like indexing, but read-only, and without a copy if the images lie one after another."""
+        rows = self._pick(positions)
+        if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+            index = int(self._starts.searchsorted(rows[0], "right")) - 1
+            is_run = isinstance(rows, range) or bool((np.diff(rows) == 1).all())
+            if is_run and rows[-1] < self._starts[index + 1] and self._is_plain(block := self._block(index)):
+                return frozen(block[rows[0] - self._starts[index] :][: len(rows)])
+        return frozen(self._read(rows))
 
     def select(self, positions: Any) -> "Images":
         """A window on some of these images. Nothing is read."""
         return Images(self._blocks, self._pick(positions))
 
     def scan(self, function: Callable[..., Result], label: str, *columns: Array) -> Iterator[Result]:
-        """Apply `function` to successive large chunks, in parallel, and yield its results in order.
+        """Apply `function` to successive large, read-only chunks, in parallel, and yield its results in order.
 
         It is also given the matching part of each of `columns`.
         """
         self.check_reachable()
         spans = parallel.spans(len(self), _CHUNKS_PER_SCAN * chunk_length(self.shape[1:]))
-        parts = [(self.select(span), *(column[span] for column in columns)) for span in spans]
-        results = parallel.distributed(lambda part: function(*map(np.asarray, part)), parts)
+        parts = [(self.select(span), [column[span] for column in columns]) for span in spans]
+        results = parallel.distributed(lambda part: function(part[0].peek(slice(None)), *part[1]), parts)
         with progress.step(label, len(self)):
             for span, result in zip(spans, results, strict=True):
                 progress.advance(span.stop - span.start)
@@ -143,14 +160,31 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
         return out
 
     def _gather(self, index: np.intp, rows: Rows, out: Array) -> Array:
-        block, rows = self._blocks[index], rows - self._starts[index]
-        if mapping := _mapping_of(block):
-            mapping.check_unchanged()
+        block, rows = self._block(int(index)), rows - self._starts[index]
         # `take` saves a copy, but would first copy the whole of a block that is not laid out plainly.
-        if block.flags.c_contiguous and block.flags.aligned and block.dtype == out.dtype:
+        if self._is_plain(block):
             return block.take(rows, 0, out, "clip")
-        out[...] = block[rows]
+        if block.ndim == 4 and block.strides[3] > block.strides[2]:
+            for channel in range(3):  # A last axis of three would make NumPy's inner loop tiny.
+                out[..., channel] = block[..., channel][rows]
+        else:
+            out[...] = block[rows]
         return out
+
+    def _block(self, index: int) -> Array:
+        if mapping := _mapping_of(self._blocks[index]):
+            mapping.check_unchanged()
+        return self._blocks[index]
+
+    def _is_plain(self, block: Array) -> bool:
+        return block.flags.c_contiguous and block.flags.aligned and block.dtype == self.dtype
+
+
+def frozen(values: Array) -> Array:
+    """A read-only view."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 def _hash_each(images: Array) -> NDArray[np.uint64]:

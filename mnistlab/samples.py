@@ -68,7 +68,7 @@ class Samples:
             if self.transform.only_copies:
                 self.source.read_into(self.rows[piece], out[piece].reshape(-1, *self.source.shape[1:]))
             else:
-                self.transform(self.source[self.rows[piece]], out[piece])
+                self.transform(self.source.peek(self.rows[piece]), out[piece])
 
         for _ in parallel.threaded(fill, parallel.spans(len(self), length)):
             pass

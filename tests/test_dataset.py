@@ -136,3 +136,12 @@ def test_a_pickled_dataset_does_not_take_a_replaced_file_for_its_own(tmp_path):
     np.save(tmp_path / "x.npy", PIXELS[::-1])
     with pytest.raises(mnistlab.MnistlabError, match="changed since it was opened"):
         pickle.loads(content)
+
+
+@given(st.lists(st.integers(0, 11), max_size=6) | st.slices(12))
+def test_peeking_equals_indexing_and_never_lets_the_source_change(key):
+    pixels = np.arange(12 * 2 * 2 * 3, dtype=np.uint8).reshape(12, 2, 2, 3)
+    planes = np.moveaxis(np.ascontiguousarray(np.moveaxis(pixels[8:], -1, 1)), 1, -1)
+    seen = Images([pixels[:4], pixels[4:8], planes]).peek(key)
+    np.testing.assert_array_equal(seen, pixels[key], strict=True)
+    assert not seen.flags.writeable

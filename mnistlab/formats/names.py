@@ -1,6 +1,7 @@
 """What the words in file, folder and array names say about splits and roles."""
 
 import re
+from functools import lru_cache
 
 SHARD = re.compile(r"(?P<split>.+)-\d{5}-of-(?P<total>\d{5})(-[0-9a-f]+)?\.parquet")
 """As Hugging Face names the files of a split."""
@@ -37,13 +38,18 @@ _ARCHIVE_ENDING = re.compile(r"\.(zip|tar|tgz)(?=/|$)", re.IGNORECASE)
 
 def words(name: str) -> list[str]:
     """The lower-case words and numbers in a name: 'trainX_2' and 'trainx-2' give train, x, 2."""
+    return list(_words(name))
+
+
+@lru_cache(2**12)  # Each of a folder's thousands of files asks about the same folders.
+def _words(name: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     spaced = re.sub(r"\.t$", ".test", spaced)  # LIBSVM's collection calls its test files so.
     found = []
     for word in re.findall(r"t10k|\d+|[^\W\d_]+", re.sub(r"(?<=idx)\d|(?<=\d)k? ?x ?(?=\d)", " ", spaced)):
         joined = re.fullmatch(f"({_KNOWN})|({_KNOWN})({_KNOWN})", word)
         found += [part for part in joined.groups() if part] if joined else [word]
-    return found
+    return tuple(found)
 
 
 def split_in(name: str) -> str | None:

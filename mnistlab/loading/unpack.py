@@ -177,6 +177,8 @@ class _ZipMember(_Packed):
 
     def _unpacking(self) -> Unpacking:
         stream = self._holder.archive.open(self._member)
+        if self._member.compress_type == zipfile.ZIP_DEFLATED and self._member.file_size > _BLOCK:
+            vars(stream)["_decompressor"] = isal_zlib.decompressobj(-15)  # zlib's twin, at twice its speed.
         return stream, lambda: stream.tell() / self._member.file_size
 
     def _map(self) -> Bytes:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mnistlab.dataset import Dataset, count_labels, frozen
+from mnistlab.dataset import Dataset, count_labels
 from mnistlab.errors import SettingError, require
-from mnistlab.images import Array, Rows
+from mnistlab.images import Array, Rows, frozen
 from mnistlab.prepare import checks
 from mnistlab.prepare.batches import Batches, oriented
 from mnistlab.prepare.decisions import Decisions
