@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-import mnistlab
 from mnistlab.dashboard import exporting, frame, recipe_form, workspace
-from mnistlab.views import cards
 from mnistlab.wording import byte_size, dimensions
 
 here = workspace.current()
@@ -33,16 +31,4 @@ with right, frame.errors_shown():
     with st.container(), frame.errors_shown():
         exporting.export_button(here, plan)
     frame.small_print(plan.notes)
-    # Only the open tab is drawn: the code's highlighter is the slowest script on this page.
-    counts, python, command = st.tabs(
-        ["What you get", "Python", "Command line"], on_change="rerun", key="shown"
-    )
-    if counts.open:
-        with counts:
-            st.html(here.remembered("plan table", plan, lambda: cards.plan_table(plan)))
-            about = "A PNG of up to 200 of these images"
-            frame.png_button(
-                "Contact sheet", lambda: mnistlab.contact_sheet(plan, 200), "contact-sheet.png", help=about
-            )
-    else:
-        exporting.code(here, python, command)
+    exporting.outcome(here, plan)

@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+import mnistlab
 from mnistlab.dashboard import frame
 from mnistlab.dashboard.controls import among, bound, guarded
 from mnistlab.dashboard.files import Download
@@ -16,6 +17,7 @@ from mnistlab.output.code import command_line, python_code
 from mnistlab.output.export import export, prepare_job
 from mnistlab.output.rebuild import difference, read_stored
 from mnistlab.prepare.plan import Plan
+from mnistlab.views import cards
 from mnistlab.wording import byte_size
 
 
@@ -135,7 +137,24 @@ def export_button(here: Workspace, plan: Plan) -> None:
     )
 
 
-def code(here: Workspace, python: DeltaGenerator, command: DeltaGenerator) -> None:
+@st.fragment  # A whole rerun would stop an export that is being built.
+def outcome(here: Workspace, plan: Plan) -> None:
+    """Only the open tab is drawn: the code's highlighter is the slowest script on the page."""
+    counts, python, command = st.tabs(
+        ["What you get", "Python", "Command line"], on_change="rerun", key="shown"
+    )
+    if not counts.open:
+        _code(here, python, command)
+        return
+    with counts:
+        st.html(here.remembered("plan table", plan, lambda: cards.plan_table(plan)))
+        about = "A PNG of up to 200 of these images"
+        frame.png_button(
+            "Contact sheet", lambda: mnistlab.contact_sheet(plan, 200), "contact-sheet.png", help=about
+        )
+
+
+def _code(here: Workspace, python: DeltaGenerator, command: DeltaGenerator) -> None:
     info = here.dataset.info
     source = [path.name for path in here.upload.paths] if here.upload else info.source
     source = source if here.dataset is here.dataset.whole else ()  # No path gives a notebook's subset.
