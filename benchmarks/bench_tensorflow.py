@@ -1,5 +1,6 @@
 """tf.data saves and TFDS folders of 70,000 images, against TensorFlow and TFDS. Imports are not timed."""
 
+import shutil
 import statistics
 
 import numpy as np
@@ -61,7 +62,7 @@ def _compare(format, jobs, arrays, x, y, scratch):
     theirs, ours = scratch / f"{format}-theirs", scratch / f"{format}-ours"
 
     def write():
-        mnistlab.export(mnistlab.Recipe().plan(mnistlab.from_arrays(x, y)), ours, format, force=True)
+        mnistlab.export(mnistlab.Recipe().plan(mnistlab.from_arrays(x, y)), ours, format)
 
     def read():
         assert mnistlab.load(theirs).images[:].shape == x.shape
@@ -71,6 +72,7 @@ def _compare(format, jobs, arrays, x, y, scratch):
         taken = []
         for _ in range(1 + ROUNDS):  # The first round pays for our imports.
             empty_cache()
+            shutil.rmtree(ours, ignore_errors=True)
             taken.append(seconds(work))
         yield Result(
             f"{verb} {format}, 70,000 images", peer, peer_seconds, statistics.median(taken[1:]), target

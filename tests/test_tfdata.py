@@ -9,6 +9,7 @@ import pytest
 import mnistlab
 from mnistlab import MnistlabError, Recipe
 from mnistlab.formats.tensorflow import tfrecord
+from mnistlab.loading.walk import files_in
 
 SAVES = "tuple_uint8 dict_28x28x1 float32_batch10 gzip snappy no_labels saved_twice checkpointed"
 SHARD = "train/0/00000000.shard/00000000.snapshot"
@@ -180,3 +181,12 @@ def test_what_tfds_cannot_hold_is_refused(sample, tmp_path):
 def test_the_metadata_alone_asks_for_the_folder(data):
     with pytest.raises(MnistlabError, match="whole folder"):
         mnistlab.load(data / "tfdata/gzip/snapshot.metadata")
+
+
+@pytest.mark.parametrize("lengths", [[5, 2] * 11, [3] * 9 + [1, 5] + [3] * 9, [4, 0, 9] * 7])
+def test_records_are_found_whether_or_not_their_lengths_repeat(lengths, tmp_path, monkeypatch):
+    monkeypatch.setattr(tfrecord, "_RECORDS_AT_ONCE", 4)
+    payloads = [bytes([index]) * length for index, length in enumerate(lengths)]
+    (tmp_path / "a").write_bytes(b"".join(map(tfrecord.framed, payloads)))
+    [found] = tfrecord.records(files_in([tmp_path / "a"]))
+    assert list(map(bytes, found.payloads())) == payloads

@@ -68,7 +68,9 @@ def framed_rows(columns: list[tuple[bytes, Bytes]]) -> Bytes:
         lead = _header(cells.shape[1] - _FRAMING) + prefix
         cells[:, : len(lead)] = np.frombuffer(lead, np.uint8)
         cells[:, len(lead) : -4] = rest
-        cells[:, -4:] = _checksums(cells[:, _HEADER.size : -4]).view(np.uint8).reshape(-1, 4)
+        payloads = cells[:, _HEADER.size : -4]
+        each = payloads.view(f"V{payloads.shape[1]}")[:, 0].tolist()  # As bytes, the quickest to hand over.
+        cells[:, -4:] = _checksums(each).view(np.uint8).reshape(-1, 4)
     return table.reshape(-1)
 
 
@@ -164,13 +166,17 @@ def _header(length: int) -> bytes:
 
 def _boundaries(content: Bytes) -> Iterator[Rows]:
     """Where successive whole records begin and the last ends, some thousands at a time."""
-    view, last, length_at, position = (
-        content.data,
-        len(content) - _FRAMING,
-        struct.Struct("<Q").unpack_from,
-        0,
-    )
+    view, last, length_at = content.data, len(content) - _FRAMING, struct.Struct("<Q").unpack_from
+    found = np.zeros(1, np.int64)
     while True:
+        position = int(found[-1])
+        # As a rule the lengths go on repeating, which can be checked for all at once.
+        guess = found - found[0] + position
+        if len(guess) > 1 and guess[-1] <= len(content):
+            lengths = gather(content, guess[:-1], 8).view("<i8")[:, 0]
+            if np.array_equal(lengths + _FRAMING, np.diff(guess)):
+                yield (found := guess)
+                continue
         bounds = [position]
         for _ in range(_RECORDS_AT_ONCE):
             if position > last or (end := position + length_at(view, position)[0]) > last:
@@ -179,7 +185,7 @@ def _boundaries(content: Bytes) -> Iterator[Rows]:
             bounds.append(position)
         if len(bounds) == 1:
             return
-        yield np.array(bounds, np.int64)
+        yield (found := np.array(bounds, np.int64))
 
 
 def _inflated(packed: Bytes, compression: str) -> Iterator[bytes]:
