@@ -95,6 +95,13 @@ def test_matrices_that_matlab_itself_wrote_equal_scipys():
         np.testing.assert_equal(dict(matlab_classic.arrays_in(files_in([path])[0])), wanted)
 
 
+def test_sparse_matlab_variables_count_towards_one_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("mnistlab.formats.file.ALWAYS_ALLOWED", 1_500_000)
+    empty = csc_matrix((10_000, 100))
+    savemat(tmp_path / "a.mat", {"x_train": empty, "x_test": empty})
+    refusal(tmp_path, "expands to more than")
+
+
 def test_matlab_order_and_label_ten_are_not_assumed(tmp_path):
     images, labels = some_digits()
     labels[labels == 0] = 10
@@ -257,6 +264,7 @@ def test_parquet_tables(arrange, tmp_path):
 
 @pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
 def test_wide_parquet_whose_first_rows_alone_fit_in_bytes(dtype, tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet_reading, "_SAMPLED_ROWS", 20)
     monkeypatch.setattr(parquet_reading, "_BATCH_VALUES", 20 * 785)
     monkeypatch.setattr(parquet_reading, "_PIECE_VALUES", 7 * 785)
     images, labels = some_digits()

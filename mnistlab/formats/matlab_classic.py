@@ -8,6 +8,7 @@ import math
 import struct
 import warnings
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ _NUMERIC_CLASSES = range(6, 16)
 
 
 def arrays_in(file: File) -> Iterator[tuple[str, Array]]:
-    order, size = ">" if file.head[126:128] == b"MI" else "<", 0
+    order = ">" if file.head[126:128] == b"MI" else "<"
+    size = values = 0
     try:
         variables = list(_elements(file.content().data, order, _HEADER_BYTES))
     except EOFError as error:
@@ -43,7 +45,12 @@ def arrays_in(file: File) -> Iterator[tuple[str, Array]]:
                     raise ValueError("a variable does not have its stated length")
             if kind != _MATRIX:
                 raise ValueError("it holds something that is no variable")
-            yield from _variable(file, content, order)
+            _, (_, sides) = islice(_elements(content, order), 2)
+            shape = np.frombuffer(sides, f"{order}u4").tolist()
+            file.check_expansion(
+                values := values + math.prod(shape)
+            )  # A sparse matrix is small until filled.
+            yield from _variable(file, content, order, shape)
     except MnistlabError:
         raise
     except Exception as error:  # SciPy's reader raises whatever a damaged file happens to cause.
@@ -63,10 +70,9 @@ def _elements(content: memoryview, order: str, position: int = 0) -> Iterator[tu
         position = start + length + (0 if kind == _COMPRESSED else -(start + length - position) % 8)
 
 
-def _variable(file: File, content: memoryview, order: str) -> Iterator[tuple[str, Array]]:
+def _variable(file: File, content: memoryview, order: str, shape: list[int]) -> Iterator[tuple[str, Array]]:
     elements = _elements(content, order)
-    (_, flags), (_, sides), (_, name) = next(elements), next(elements), next(elements)
-    shape = np.frombuffer(sides, f"{order}u4").tolist()
+    (_, flags), _, (_, name) = islice(elements, 3)
     if struct.unpack_from(f"{order}I", flags)[0] & 0xFF in _NUMERIC_CLASSES:
         (kind, values), *imaginary = elements
         if name and not imaginary:  # The variable without a name is MATLAB's own.
@@ -75,7 +81,6 @@ def _variable(file: File, content: memoryview, order: str) -> Iterator[tuple[str
         return
     from scipy.io import loadmat
 
-    file.check_expansion(math.prod(shape))
     alone = b"".join([file.head[:_HEADER_BYTES], struct.pack(f"{order}II", _MATRIX, len(content)), content])
     with warnings.catch_warnings(action="ignore"):
         variables = loadmat(io.BytesIO(alone))

@@ -95,7 +95,7 @@ class _Parquet:
 
     def _wide(self, usual: str) -> tuple[Layout, slice]:
         width = len(self._names)
-        batches = partial(self._source.iter_batches, _BATCH_VALUES // width + 1)
+        batches = partial(self._source.iter_batches, max(_SAMPLED_ROWS, _BATCH_VALUES // width))
         begun = batches()
         first = [next(begun)]
         layout = find_layout(self._file.shown, self._names, _sample(first[0]), self._hints, usual)
