@@ -90,8 +90,12 @@ def members_of(files: Sequence[File]) -> list[File]:
 
 def identity_of(files: Sequence[File]) -> str:
     """One short cache key for the names and identities of many files."""
-    listed = [file.name for file in files], [file.identity for file in files]
-    return xxhash.xxh3_128_hexdigest(marshal.dumps(listed, 2))  # Later versions depend on object sharing.
+    return listing_digest([file.name for file in files], [file.identity for file in files])
+
+
+def listing_digest(names: list[str], identities: list[tuple[Any, ...]]) -> str:
+    packed = marshal.dumps((names, identities), 2)  # Later versions depend on object sharing.
+    return xxhash.xxh3_128_hexdigest(packed)
 
 
 def stream_of(content: Bytes) -> BinaryIO:

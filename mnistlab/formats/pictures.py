@@ -1,6 +1,5 @@
 """Folders of picture files. Written as PNG in a folder for each split and class, for ImageFolder."""
 
-import re
 from collections import defaultdict
 from functools import partial
 from operator import methodcaller
@@ -14,7 +13,7 @@ from mnistlab.formats.file import File, identity_of, members_of
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.imaging.picture_labels import Placed, placed
 from mnistlab.formats.reading import Part, Reading
-from mnistlab.formats.registry import PICTURE_NAMES
+from mnistlab.formats.registry import is_picture
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.samples import Samples
 
@@ -91,7 +90,6 @@ def snippet(job: Job) -> str:
 def _store(files: list[File], hints: Hints, shelf: cache.Shelf) -> dict[str, object]:
     from mnistlab.formats.imaging.picture_stack import skipped_note, store_pictures
 
-    is_picture = re.compile(PICTURE_NAMES, re.IGNORECASE).search
     notes: list[str] = []
     pictures = members_of([file for file in files if is_picture(file.name)])
     tables = [file for file in files if not is_picture(file.name)]

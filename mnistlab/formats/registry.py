@@ -49,6 +49,7 @@ class Writer(NamedTuple):
 
 # HEIC cannot be decoded. It is listed so that such photos are named as skipped rather than passed over.
 PICTURE_NAMES = r"\.(png|jpe?g|jfif|bmp|gif|tiff?|webp|avif|p[bgpn]m|hei[cf])$"
+is_picture = re.compile(PICTURE_NAMES, re.IGNORECASE).search
 TABLE_NAMES = r"\.(csv|tsv|txt|data?|tra|tes|train|test)$|^[^.]*$"
 META_NAMES = r"^(batches\.)?meta(\.txt)?$|_label_names\.txt$"
 _LABEL_LISTS = (

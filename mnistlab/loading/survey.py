@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mnistlab.errors import HintNeeded, SourceError
 from mnistlab.formats.file import File, members_of
-from mnistlab.formats.registry import META_NAMES, PICTURE_NAMES, READERS, TABLE_NAMES, TEXT_TABLE, Reader
+from mnistlab.formats.registry import META_NAMES, READERS, TABLE_NAMES, TEXT_TABLE, Reader, is_picture
 from mnistlab.loading import grouping
 from mnistlab.loading.diagnosis import fault_of, nothing_found
 from mnistlab.loading.grouping import Group as Group
@@ -20,7 +20,6 @@ EXPORT = Reader(
 
 _TREE_READERS = (EXPORT, *(reader for reader in READERS if reader.scope == "tree"))
 _TREE_MARKER = re.compile("|".join(reader.file_name for reader in _TREE_READERS), re.IGNORECASE)
-_PICTURE = re.compile(PICTURE_NAMES, re.IGNORECASE)
 _PICTURES = next(reader for reader in READERS if reader.scope == "classes")
 # Some of these are ZIP archives or pickles inside, but none is a dataset.
 _NEVER_DATA = re.compile(META_NAMES + r"|\.(pth?|ckpt|keras|whl|jar|docx|xlsx|pptx|od[st])$", re.IGNORECASE)
@@ -43,7 +42,7 @@ class Survey:
         pictures: defaultdict[str, list[File]] = defaultdict(list)
         rest: list[File] = []
         for file in files:
-            (pictures[file.name.rpartition("/")[0]] if _PICTURE.search(file.name) else rest).append(file)
+            (pictures[file.name.rpartition("/")[0]] if is_picture(file.name) else rest).append(file)
         roots = self._add_trees(rest, files)
         for folder, members in pictures.items():
             if not f"{folder}/".startswith(roots):

@@ -1,8 +1,6 @@
 """From paths on disk to Files."""
 
-import marshal
 import os
-import re
 import stat
 import time
 from collections.abc import Sequence
@@ -10,20 +8,17 @@ from itertools import takewhile
 from operator import attrgetter, itemgetter
 from pathlib import Path
 
-import xxhash
-
 from mnistlab import cache
 from mnistlab.errors import SourceError
-from mnistlab.formats.file import Bytes, File
+from mnistlab.formats.file import Bytes, File, listing_digest
 from mnistlab.formats.names import own_words
-from mnistlab.formats.registry import PICTURE_NAMES
+from mnistlab.formats.registry import is_picture
 
 MAX_FILES = 5_000_000
 
 _READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _CLOCK_TICK = 0.02
 _HIDDEN = (".", "~$")
-_PICTURE = re.compile(PICTURE_NAMES, re.IGNORECASE).search
 _identity = attrgetter("st_size", "st_dev", "st_ino", "st_mtime_ns", "st_ctime_ns")
 _SYSTEM_NAMES = {
     "__macosx",
@@ -63,9 +58,7 @@ def _names(paths: Sequence[Path]) -> list[str]:
     wholes = [Path(os.path.abspath(path)) for path in paths]
     if len(paths) == 1 and os.path.isdir(paths[0]) and own_words(wholes[0].name):
         return [""]  # A lone folder's name tells a split only if it tells nothing else.
-    if len({path.name for path in wholes}) == len(paths) and not re.search(
-        PICTURE_NAMES, wholes[0].name, re.I
-    ):
+    if len({path.name for path in wholes}) == len(paths) and not is_picture(wholes[0].name):
         return [path.name for path in wholes]
     # Here the folders matter: they tell the files apart, or are the pictures' classes.
     levels = zip(*(path.parent.parts for path in wholes), strict=False)
@@ -106,7 +99,7 @@ class _Walk:
         pictures, rest = [], []
         for entry in entries:
             if (
-                _PICTURE(entry.name)
+                is_picture(entry.name)
                 and not entry.name.startswith(_HIDDEN)
                 and entry.is_file(follow_symlinks=False)
             ):
@@ -122,9 +115,7 @@ class _Walk:
                 _check_allowed(entry.path, self._allowed)
             if entry.is_file() or entry.is_dir():
                 self.add(entry.path, prefix + entry.name, above | {place})
-            elif not os.path.exists(
-                entry.path
-            ):  # A broken link is a fault only if it turns out to be needed.
+            elif not os.path.exists(entry.path):  # A broken link is a fault only once it is needed.
                 self.files.append(_DiskFile(prefix + entry.name, entry.path, _identity(os.lstat(entry.path))))
 
 
@@ -153,7 +144,7 @@ class _Album(_DiskFile):
         self._prefix, self._folder, self._names, self.count = prefix, folder, names, len(names)
         self._identities = [_identity(os.stat(folder + name)) for name in names]
         first = min(self._names)
-        digest = xxhash.xxh3_128_hexdigest(marshal.dumps((self._names, self._identities), 2))
+        digest = listing_digest(self._names, self._identities)
         own, newest = self._identities[self._names.index(first)], max(map(itemgetter(-1), self._identities))
         super().__init__(prefix + first, self._folder + first, (*own[:3], digest, newest))
 

@@ -59,7 +59,8 @@ class FilteredGrid(Grid):
         self.filter = first_filter(dataset)
         self._arranged: tuple[Filter | None, Audit | None] = (None, None)
         self._sorted: tuple[object, Rows | None] = (None, None)
-        self._classes = class_titles({label: dataset.class_names[label] for label in dataset.class_counts})
+        titles = class_titles({label: dataset.class_names[label] for label in dataset.class_counts})
+        self._offered = {"splits": dataset.splits, "classes": [(str(k), v) for k, v in titles.items()]}
 
     def arrange(self, audit: "Audit | None" = None) -> None:
         """Show the rows that `filter` asks for, unless they are already shown."""
@@ -70,9 +71,8 @@ class FilteredGrid(Grid):
     def payload(
         self, audit: "Audit | None" = None, decisions: "Decisions | None" = None, **host: Any
     ) -> bytes:
-        offered = {"splits": self.dataset.splits, "classes": [(str(k), v) for k, v in self._classes.items()]}
         chosen = {"split": self.filter.split, "chosen": list(map(str, self.filter.classes))}
-        return super().payload(audit, decisions, filters=offered | chosen, **host)
+        return super().payload(audit, decisions, filters=self._offered | chosen, **host)
 
     def _apply(self, event: Event) -> None:
         if event["type"] != "filter":
