@@ -81,10 +81,10 @@ class Source:
 
     def _extremes(self) -> Array:
         def extremes(chunk: Array) -> list[float]:
-            finite = (
-                chunk if chunk.dtype.kind != "f" or np.isfinite(chunk).all() else chunk[np.isfinite(chunk)]
-            )
-            return [finite.min(), finite.max()] if finite.size else []
+            ends = [chunk.min(), chunk.max()]
+            if np.isfinite(ends).all():
+                return ends
+            return extremes(finite) if (finite := chunk[np.isfinite(chunk)]).size else []
 
         found = [value for pair in self.images.scan(extremes, "Finding the value range") for value in pair]
         return np.array([min(found, default=0), max(found, default=0)])

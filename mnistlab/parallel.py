@@ -3,14 +3,16 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from mnistlab import progress
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,6 +31,12 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def thread_pool(threads: int) -> "Executor":
+    from concurrent.futures import ThreadPoolExecutor  # With `logging`, a twentieth of a short command.
+
+    return ThreadPoolExecutor(threads)
+
+
 def threaded(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, in order, on local threads that run only a little ahead of the consumer."""
     if isinstance(items, Sized) and len(items) <= 1:
@@ -39,7 +47,7 @@ def threaded(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
         progress.silence()
         return function(item)
 
-    pool = ThreadPoolExecutor(THREADS)
+    pool = thread_pool(THREADS)
     try:
         yield from _in_order((pool.submit(copy_context().run, quietly, item) for item in items), 2 * THREADS)
     finally:
@@ -71,7 +79,9 @@ def is_remote() -> bool:
     return _client.get() is not None
 
 
-def _in_order(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
+def _in_order(futures: "Iterator[Future[Result]]", ahead: int) -> Iterator[Result]:
+    from concurrent.futures import wait
+
     pending: deque[Future[Result]] = deque()
 
     def oldest() -> Result:

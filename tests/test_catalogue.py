@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 import zipfile
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -76,7 +75,7 @@ def idx(array):
 def publish(monkeypatch, name, files, **changes):
     """Make an entry stand for these files."""
     listed = [Download(n, f"sha256:{hashlib.sha256(c).hexdigest()}", len(c)) for n, c in files.items()]
-    monkeypatch.setitem(entries(), name, replace(entries()[name], files=tuple(listed), **changes))
+    monkeypatch.setitem(entries(), name, entries()[name]._replace(files=tuple(listed), **changes))
 
 
 def kept():

@@ -1,7 +1,6 @@
 import gzip
 import shutil
 import struct
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -75,7 +74,7 @@ def test_qmnist_is_told_from_mnist_by_its_writers(data, digits, tmp_path):
 
 def test_a_published_checksum_is_enough(data, tmp_path, monkeypatch):
     entry = entries()["breastmnist"]
-    unsigned = replace(entry, signatures={}, files=(entry.files[0]._replace(size=None),))
+    unsigned = entry._replace(signatures={}, files=(entry.files[0]._replace(size=None),))
     monkeypatch.setitem(entries(), "breastmnist", unsigned)
     assert (
         mnistlab.load(shutil.copy(data / "breastmnist/breastmnist.npz", tmp_path / "a.npz")).info.name

@@ -61,6 +61,11 @@ class Hints:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
+def hint_flag(name: str) -> str:
+    """A hint's option. One hint shares its name with a recipe's setting, and one with a format's option."""
+    return f"source_{name}" if name in ("size", "pattern") else name
+
+
 def _is_valid(name: str, value: Any) -> bool:
     if name == "transpose":
         return isinstance(value, bool)

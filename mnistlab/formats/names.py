@@ -32,7 +32,8 @@ _FILLER_WORDS = {
     "double",
     "gz",
 }
-_KNOWN = "|".join(sorted({*_SPLITS, *_ROLES, "data", "set"}, key=len, reverse=True))
+_KNOWN = {*_SPLITS, *_ROLES, "data", "set"}
+_LONGEST_KNOWN = max(map(len, _KNOWN))
 _ARCHIVE_ENDING = re.compile(r"\.(zip|tar|tgz)(?=/|$)", re.IGNORECASE)
 
 
@@ -45,11 +46,16 @@ def words(name: str) -> list[str]:
 def _words(name: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     spaced = re.sub(r"\.t$", ".test", spaced)  # LIBSVM's collection calls its test files so.
-    found = []
-    for word in re.findall(r"t10k|\d+|[^\W\d_]+", re.sub(r"(?<=idx)\d|(?<=\d)k? ?x ?(?=\d)", " ", spaced)):
-        joined = re.fullmatch(f"({_KNOWN})|({_KNOWN})({_KNOWN})", word)
-        found += [part for part in joined.groups() if part] if joined else [word]
-    return tuple(found)
+    found = re.findall(r"t10k|\d+|[^\W\d_]+", re.sub(r"(?<=idx)\d|(?<=\d)k? ?x ?(?=\d)", " ", spaced))
+    return tuple(part for word in found for part in _taken_apart(word))
+
+
+def _taken_apart(word: str) -> tuple[str, ...]:
+    """Two known words that run together, the first as long as it can be; or else the word."""
+    cuts = () if word in _KNOWN or word.isdigit() else range(min(len(word), _LONGEST_KNOWN), 0, -1)
+    return next(
+        ((word[:at], word[at:]) for at in cuts if word[:at] in _KNOWN and word[at:] in _KNOWN), (word,)
+    )
 
 
 def split_in(name: str) -> str | None:

@@ -13,7 +13,6 @@ from numpy.lib import format as npy_format
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import Reading
-from mnistlab.formats.tables.label_lists import labels_in
 from mnistlab.formats.writing import Job, Sink, Task
 from mnistlab.images import Array
 from mnistlab.samples import Samples
@@ -23,6 +22,8 @@ def read(files: list[File], hints: Hints) -> Reading:
     reading = Reading()
     for file in files:
         if not file.head.startswith(npy_format.MAGIC_PREFIX):
+            from mnistlab.formats.tables.label_lists import labels_in
+
             reading.arrays[file.name] = labels_in(file, hints)["labels"]
         elif (array := _array(file)) is None:
             reading.notes.append(

@@ -14,14 +14,13 @@ import hashlib
 import io
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
 from isal import isal_zlib
 
+from mnistlab import parallel
 from mnistlab.samples import Samples
 
 _HASH_ASIDE_FROM = 2**18
@@ -30,8 +29,7 @@ _HASH_ASIDE_FROM = 2**18
 vars(zipfile)["crc32"] = isal_zlib.crc32
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """What to write. Split names are safe in paths; `name` and class names are any text."""
 
     name: str
@@ -73,8 +71,8 @@ class Sink:
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:
         """A stream for a large file. It cannot seek."""
-        with (self._root / name).open("wb") as file, ThreadPoolExecutor(1) as hasher:
-            stream = _HashedStream(file, hasher)
+        with (self._root / name).open("wb") as file, parallel.thread_pool(1) as hasher:
+            stream = _HashedStream(file, hasher.submit)
             yield cast(BinaryIO, stream)
         self.written[name] = Written(stream.size, stream.digest.hexdigest())
 
@@ -91,8 +89,8 @@ class Task(NamedTuple):
 
 
 class _HashedStream(io.RawIOBase):
-    def __init__(self, file: BinaryIO, hasher: ThreadPoolExecutor) -> None:
-        self._file, self._hasher = file, hasher
+    def __init__(self, file: BinaryIO, aside: Callable[..., Any]) -> None:
+        self._file, self._aside = file, aside
         self.digest, self.size = hashlib.sha256(), 0
 
     def writable(self) -> bool:
@@ -103,9 +101,9 @@ class _HashedStream(io.RawIOBase):
 
     def write(self, content: Any) -> int:
         size = memoryview(content).nbytes
-        hashing: Future[None] | None = None
+        hashing = None
         if size >= _HASH_ASIDE_FROM:
-            hashing = self._hasher.submit(self.digest.update, content)
+            hashing = self._aside(self.digest.update, content)
         else:
             self.digest.update(content)
         self._file.write(content)

@@ -1,8 +1,12 @@
-"""The datasets that can be fetched by name. The facts are in catalogue.toml."""
+"""The datasets that can be fetched by name. The facts are in catalogue.json.
 
+A dataset takes what it does not say from its family. Addresses, sizes and checksums are those that torchvision,
+TensorFlow Datasets (TFDS), Keras and medmnist give; a size that none of them gives, and that was not measured, is
+left out. A version is that of the loader named beside it. Signatures are taken from real files: see known.py.
+"""
+
+import json
 import re
-import tomllib
-from dataclasses import dataclass
 from functools import cache as remembered
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,8 +32,7 @@ class Signature(NamedTuple):
     writers: list[int] | None = None
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """A dataset of the catalogue. Every one has 28×28 images."""
 
     name: str
@@ -46,7 +49,7 @@ class Entry:
     mirrors: tuple[str, ...]
     """Addresses with '{file}' in them, best first."""
     signatures: dict[str, Signature]
-    value_range: tuple[float, float] = (0, 255)
+    value_range: tuple[float, float]
     archive: str = ""
     """Set where several entries come in one archive: the name under which they share it."""
 
@@ -69,7 +72,7 @@ class Entry:
 @remembered
 def entries() -> dict[str, Entry]:
     """Every entry by name, in the order to show them."""
-    document = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    document = json.loads(Path(__file__).with_suffix(".json").read_bytes())
     return {
         name: _entry(name, document["family"].get(facts.pop("family", ""), {}) | facts)
         for name, facts in document["dataset"].items()
@@ -95,6 +98,6 @@ def _entry(name: str, facts: dict[str, Any]) -> Entry:
         "files": tuple(Download(**file) for file in facts["files"]),
         "mirrors": tuple(facts["mirrors"]),
         "signatures": {split: Signature(**start) for split, start in facts.get("signatures", {}).items()},
-        "value_range": tuple(facts.get("value_range", Entry.value_range)),
+        "value_range": tuple(facts.get("value_range", (0, 255))),
     }
     return Entry(name, **facts | built)

@@ -16,7 +16,6 @@ from mnistlab.formats.reading import Reading
 from mnistlab.loading import catalogue, emnist, known, sample
 from mnistlab.loading.assemble import assemble
 from mnistlab.loading.download import fetch
-from mnistlab.loading.exported import read_export
 from mnistlab.loading.labels import number_labels
 from mnistlab.loading.pairing import pair
 from mnistlab.loading.survey import EXPORT, Group, Survey
@@ -27,6 +26,7 @@ from mnistlab.wording import listing
 PathLike = str | os.PathLike[str]
 
 _MOST_PUBLISHED_FILES = 100
+_WORTH_A_THREAD = 2**20
 
 
 def load(source: PathLike | Sequence[PathLike] = sample.NAME, **hints: Any) -> Dataset:
@@ -149,10 +149,13 @@ def _recognise(
 
 def _read(group: Group, hints: Hints) -> Reading:
     if group.reader is EXPORT:
+        from mnistlab.loading.exported import read_export
+
         return read_export(group.files)
     if group.reader.scope == "file":
-        with progress.step("Unpacking", len(group.files)):
-            for _ in parallel.threaded(File.content, group.files):
+        large = [file for file in group.files if file.identity[0] > _WORTH_A_THREAD]
+        with progress.step("Unpacking", len(large)):
+            for _ in parallel.threaded(File.content, large):
                 progress.advance(1)
     reading: Reading = group.reader.load().read(group.files, hints)
     pair(reading, hints, {file.name for file in group.files})

@@ -2,13 +2,11 @@
 
 import re
 import struct
-import tarfile
 import threading
 import zipfile
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from lzma import LZMAError
@@ -17,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 from isal import isal_zlib
 
-from mnistlab import cache, progress
+from mnistlab import cache, parallel, progress
 from mnistlab.errors import SourceError
 from mnistlab.formats.file import Bytes, File
 from mnistlab.loading.walk import is_ignored
@@ -26,15 +24,7 @@ MAX_DEPTH = 6
 
 _BLOCK = 2**21
 _COMPRESSIONS = {rb"\x1f\x8b\x08": "isal.igzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ\0": "lzma"}
-_DAMAGE: Any = (
-    OSError,
-    ValueError,
-    zlib.error,
-    isal_zlib.error,
-    LZMAError,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-)
+_DAMAGE: Any = (OSError, ValueError, zlib.error, isal_zlib.error, LZMAError, zipfile.BadZipFile)
 
 Unpacking = tuple[IO[bytes], Callable[[], float]]
 """A stream of unpacked bytes, and a way to ask what share of it has been read."""
@@ -67,7 +57,7 @@ def unpacked(file: File, budget: Budget) -> list[File] | None:
 
 
 @contextmanager
-def _damage_named(shown: str) -> Iterator[None]:
+def _damage_named(shown: str, *more: type[Exception]) -> Iterator[None]:
     try:
         yield
     except EOFError:
@@ -76,7 +66,7 @@ def _damage_named(shown: str) -> Iterator[None]:
         raise SourceError(
             f"{shown} cannot be unpacked here ({error}). Unpack it and open the result."
         ) from None
-    except _DAMAGE as error:
+    except (*_DAMAGE, *more) as error:
         raise SourceError(f"{shown} is cut short or damaged ({error}). Download or copy it again.") from None
 
 
@@ -99,7 +89,7 @@ class _Packed(File):
         with _damage_named(self.shown):
             stream, share = self._unpacking()
         size = percent = 0
-        with stream, progress.step(f"Unpacking {self.basename}", 100), ThreadPoolExecutor(1) as writer:
+        with stream, progress.step(f"Unpacking {self.basename}", 100), parallel.thread_pool(1) as writer:
             writing = writer.submit(shelf.append, "bytes", np.empty(0, np.uint8))
             while True:
                 with _damage_named(self.shown):
@@ -215,10 +205,15 @@ def _member_name(archive: File, name: str) -> str:
 
 
 def _tar_members(file: File) -> list[File]:
+    import tarfile
+
     content = file.content()
 
     def list_members(_: cache.Shelf) -> list[tuple[str, int, int]]:
-        with _damage_named(file.shown), tarfile.open(fileobj=file.open(), mode="r:") as archive:
+        with (
+            _damage_named(file.shown, tarfile.TarError),
+            tarfile.open(fileobj=file.open(), mode="r:") as archive,
+        ):
             found = []
             seen: dict[str, tarfile.TarInfo] = {}
             for member in archive:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mnistlab.formats.hints import hint_flag
 from mnistlab.prepare.recipe import Recipe
 
 _LINE = 88
@@ -42,11 +43,6 @@ def command_line(
             lines.append(" ")
         lines[-1] += f" {word}"
     return " \\\n".join(lines) + (f"\n{json.dumps(settings)}\nRECIPE" if is_long else "")
-
-
-def hint_flag(name: str) -> str:
-    """A hint's option. One hint shares its name with a recipe's setting, and one with a format's option."""
-    return f"source_{name}" if name in ("size", "pattern") else name
 
 
 def _plain_settings(recipe: Recipe) -> dict[str, Any]:
