@@ -80,8 +80,7 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
         if getattr(rows, "ndim", 1) != 1 or len(rows) <= length:
             return self._read(rows)
         out, spans = np.empty((len(rows), *self.shape[1:]), self.dtype), parallel.spans(len(rows), length)
-        for _ in parallel.threaded(lambda span: self._read(rows[span], out[span]), spans):
-            pass
+        parallel.each(lambda span: self._read(rows[span], out[span]), spans)
         return out
 
     def read_into(self, positions: Rows, out: Array) -> None:

@@ -1,10 +1,12 @@
 """Per-chunk work on local threads or, with the executor swapped, on a Dask cluster."""
 
+import math
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -52,6 +54,30 @@ def threaded(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
         yield from _in_order((pool.submit(copy_context().run, quietly, item) for item in items), 2 * THREADS)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def each(action: Callable[[Item], object], items: Sequence[Item]) -> None:
+    """Do `action` for every item, on this thread and others, each of which takes one run of neighbours.
+
+    For filling an array: threads that write side by side would both wait for the same fresh pages.
+    """
+    given_up = False
+
+    def work_through(run: slice) -> None:
+        for item in takewhile(lambda _: not given_up, items[run]):
+            action(item)
+
+    mine, *others = spans(len(items), math.ceil(len(items) / THREADS) or 1) or [slice(0)]
+    if not others:
+        return work_through(mine)
+    with thread_pool(len(others)) as pool:
+        try:
+            helpers = [pool.submit(work_through, run) for run in others]
+            work_through(mine)
+            for helper in helpers:
+                helper.result()
+        finally:
+            given_up = True
 
 
 def distributed(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

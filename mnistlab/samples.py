@@ -70,8 +70,7 @@ class Samples:
             else:
                 self.transform(self.source.peek(self.rows[piece]), out[piece])
 
-        for _ in parallel.threaded(fill, parallel.spans(len(self), length)):
-            pass
+        parallel.each(fill, parallel.spans(len(self), length))
         return out
 
     def y(self) -> Array | None:

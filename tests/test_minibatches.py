@@ -50,7 +50,7 @@ def test_real_files_are_read_and_rebuilt_byte_for_byte(data):
             if values.flags.c_contiguous:
                 stored = nd4j.Stored.of(little, about["mode"])
                 from_values_alone += 1
-            rebuilt += stored.encode()
+            rebuilt += b"".join(stored.pieces())
         assert rebuilt == content
     assert from_values_alone == 9
 

@@ -4,7 +4,7 @@ import math
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,8 +12,8 @@ import numpy as np
 
 from mnistlab import cache, parallel, progress
 from mnistlab.errors import ExportError, HintNeeded, SettingError, SourceError
-from mnistlab.formats import names, nd4j
-from mnistlab.formats.batching import class_count, shares, whole_batches
+from mnistlab.formats import batching, names, nd4j
+from mnistlab.formats.batching import class_count, whole_batches
 from mnistlab.formats.components import settle
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
@@ -30,6 +30,9 @@ _PLAIN = r'(?:[^%/\\:*?"<>|\x00-\x1f\ud800-\udfff]|%%){0,100}'
 _PATTERN = re.compile(rf"(?!\.)({_PLAIN})%(?:0[1-9])?d({_PLAIN})")
 _LARGEST_BATCH = 2**31 - 1
 _MOST_MAPPED = 8
+_PIECE_BYTES = 2**22
+_TASKS_A_SHARE = 8
+"""Small tasks keep every core busy, and cost nothing where each batch is a file anyway."""
 
 
 def matcher(pattern: object) -> re.Pattern[str]:
@@ -64,7 +67,7 @@ def read(files: list[File], hints: Hints, dtype: str | None = None) -> Reading:
     """Join the batches of each folder and split. `dtype` is the type that an export's pixels had."""
     reading, runs = Reading(), defaultdict(list)
     for file in sorted(files, key=lambda file: names.natural_order(file.name)):
-        if nd4j.is_bare_array(file.read(2)):
+        if nd4j.is_bare_array(file.head):
             reading.arrays[file.name] = nd4j.parse(file.content().data, file.shown).features[0]
         else:
             runs[posixpath.dirname(file.name), names.split_in(file.name)].append(file)
@@ -77,29 +80,54 @@ def read(files: list[File], hints: Hints, dtype: str | None = None) -> Reading:
 
 
 def _join(run: list[File], hints: Hints, dtype: str | None, shelf: cache.Shelf) -> list[str]:
-    notes: dict[str, None] = {}
-    first = None
-    with progress.step("Reading batches", len(run)):
-        for file in run:
-            # A mapping holds a file descriptor, and there may be more batches than those.
-            batch = nd4j.parse(file.content().data if len(run) <= _MOST_MAPPED else file.read(), file.shown)
-            images, labels = _chosen(batch, hints, file)
-            form = f"{images.dtype.name} {dimensions(images.shape[1:])} images with " + (
-                "no labels" if labels is None else f"{math.prod(labels.shape[1:])} label values"
-            )
-            if form != (first := first or form):
-                raise file.error(f"holds {form}, but {run[0].basename} holds {first}. Open them separately.")
+    def parsed(file: File) -> nd4j.Batch:
+        # A mapping holds a file descriptor, and there may be more batches than those.
+        return nd4j.parse(file.content().data if len(run) <= _MOST_MAPPED else file.read(), file.shown)
+
+    first = _chosen(parsed(run[0]), hints, run[0])
+    form, stored = _form(*first), dtype or first[0].dtype.newbyteorder("=")
+
+    def decoded(span: slice) -> tuple[Array, Array | None, bool]:
+        files, batches = run[span], list(map(parsed, run[span]))
+        pairs = [_chosen(batch, hints, file) for batch, file in zip(batches, files, strict=True)]
+        for file, pair in zip(files, pairs, strict=True):
+            if _form(*pair) != form:
+                raise file.error(
+                    f"holds {_in_words(*pair)}, but {run[0].basename} holds {_in_words(*first)}. "
+                    "Open them separately."
+                )
+        images, labels = zip(*pairs, strict=True)
+        with np.errstate(invalid="ignore"):
+            joined = np.concatenate(images, dtype=stored, casting="unsafe") if images[1:] else images[0]
+        progress.advance(len(files))
+        return joined, None if first[1] is None else _classes(labels, files), any(map(_has_more, batches))
+
+    largest = max(first[0].nbytes, *(file.identity[0] for file in run))
+    has_more = False
+    with progress.step("Reading batches", len(run)), np.errstate(invalid="ignore"):
+        for images, labels, more in parallel.threaded(
+            decoded, parallel.spans(len(run), 1 + _PIECE_BYTES // largest)
+        ):
             for span in parallel.spans(len(images), 2**12):
-                with np.errstate(invalid="ignore"):
-                    shelf.append("images", images[span].astype(dtype or images.dtype.newbyteorder("=")))
+                shelf.append("images", images[span].astype(stored, copy=False))
             if labels is not None:
-                shelf.append("labels", _classes(labels, file))
-            if len(batch.features) > 1 or len(batch.labels) > 1 or batch.features_masks or batch.labels_masks:
-                notes[
-                    "The batches have further inputs, outputs or masks: mnistlab.minibatches reads all."
-                ] = None
-            progress.advance(1)
-    return list(notes)
+                shelf.append("labels", labels)
+            has_more |= more
+            progress.advance()
+    return ["The batches have further inputs, outputs or masks: mnistlab.minibatches reads all."] * has_more
+
+
+def _has_more(batch: nd4j.Batch) -> bool:
+    return bool(batch.features[1:] or batch.labels[1:] or batch.features_masks or batch.labels_masks)
+
+
+def _form(images: Array, labels: Array | None) -> object:
+    return images.dtype.kind, images.itemsize, images.shape[1:], None if labels is None else labels[0].size
+
+
+def _in_words(images: Array, labels: Array | None) -> str:
+    beside = "no labels" if labels is None else f"{labels[0].size} label values"
+    return f"{images.dtype.name} {dimensions(images.shape[1:])} images with {beside}"
 
 
 def _chosen(batch: nd4j.Batch, hints: Hints, file: File) -> tuple[Array, Array | None]:
@@ -122,14 +150,17 @@ def _chosen(batch: nd4j.Batch, hints: Hints, file: File) -> tuple[Array, Array |
     return images, labels
 
 
-def _classes(labels: Array, file: File) -> Array:
-    """One-hot rows as their class; a single column as it is."""
-    rows = labels.reshape(len(labels), -1)
+def _classes(labels: Sequence[Array], files: list[File]) -> Array:
+    """The labels of several files: one-hot rows as their class; a single column as it is."""
     with np.errstate(invalid="ignore"):
+        rows = np.concatenate([one.reshape(len(one), -1) for one in labels])
         if rows.shape[1] == 1:
             return rows.astype(np.float64)
-        if ((rows == 1).sum(axis=1) == 1).all() and np.count_nonzero(rows) == len(rows):
-            return rows.argmax(axis=1)
+        classes = rows.argmax(axis=1)
+        wrong = np.flatnonzero(rows != (classes[:, None] == np.arange(rows.shape[1]))) // rows.shape[1]
+    if not wrong.size:
+        return classes
+    file = files[np.cumsum(list(map(len, labels))).searchsorted(wrong[0], "right")]
     raise HintNeeded(
         f"The labels in {file.shown} are not one-hot. To open the images alone, give the hint "
         "label_column='none' (--label-column none).",
@@ -155,7 +186,7 @@ def tasks(job: Job) -> list[Task]:
             raise ExportError(f"A batch of {size:,} has more values than ND4J can count. Lower batch_size.")
         write = partial(_write, job.format == "multi-minibatches", job.layout, size, pattern, width)
         start = 0
-        for share in shares(samples, size):
+        for share in samples.cut(whole_batches(samples, size, batching.SHARE_BYTES // _TASKS_A_SHARE)):
             found.append(Task(partial(write, start // size, share), len(share)))
             start += len(share)
     return found
@@ -181,12 +212,11 @@ def _write(
 ) -> None:
     sink.folder(samples.split)
     for part, images in samples.stream(whole_batches(samples, size)):
-        features = _as_features(images, layout)
         for span in parallel.spans(len(part), size):
-            one_hot = None
+            features, one_hot = _as_features(images[span], layout), None
             if part.labels is not None:
                 one_hot = (part.labels[span, None] == np.arange(width)).astype(np.float32)
-            sink.put(f"{part.split}/{pattern % number}", nd4j.encode(features[span], one_hot, multi))
+            sink.put(f"{part.split}/{pattern % number}", nd4j.encode(features, one_hot, multi))
             number += 1
 
 

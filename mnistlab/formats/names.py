@@ -58,6 +58,7 @@ def _taken_apart(word: str) -> tuple[str, ...]:
     )
 
 
+@lru_cache(2**12)
 def split_in(name: str) -> str | None:
     """The split that a path names. The innermost part that names exactly one decides."""
     for part in reversed(name.split("/")):

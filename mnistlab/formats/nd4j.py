@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -37,6 +38,9 @@ _MAX_RANK = 32
 
 _FEATURES, _LABELS, _LABELS_ARE_FEATURES, _FEATURES_MASK, _LABELS_MASK = 0x01, 0x02, 0x04, 0x08, 0x10
 _JAVA_OBJECTS = 0x20 | 0x40
+
+_recent: deque[tuple[bytes, int, tuple[int, ...], np.dtype[Any], tuple[int, ...]]] = deque(maxlen=8)
+"""Headers, each with the size of the values that follow it and how they are laid out."""
 
 
 @dataclass
@@ -88,10 +92,16 @@ class Stored(NamedTuple):
         steps = [stride * data.itemsize * (size > 1) for size, stride in zip(shape, strides, strict=True)]
         return np.ndarray(shape, data.dtype, data, strides=steps)
 
-    def encode(self) -> bytes:
+    def pieces(self) -> list[Any]:
+        """Its bytes, to be joined."""
         kind = "LONG" if self.mode in _WIDE_MODES else "INT"
         layout = np.array(self.layout, _TYPES[kind][0])
-        return _buffer(self.mode, kind, layout) + _buffer(self.mode, self.type, self.data)
+        return [
+            _heading(self.mode, kind, layout),
+            layout,
+            _heading(self.mode, self.type, self.data),
+            self.data,
+        ]
 
 
 def is_bare_array(head: bytes) -> bool:
@@ -106,7 +116,7 @@ def parse(content: Any, shown: str) -> Batch:
         if not (head := bytes(content[:2])):
             raise EOFError
         if is_bare_array(head):
-            batch, may_go_on = Batch([cursor.array().values()]), False
+            batch, may_go_on = Batch([cursor.values()]), False
         else:
             batch, may_go_on = _data_set(cursor) if head[0] else _multi_data_set(cursor)
         if cursor.rest and not may_go_on:
@@ -124,7 +134,8 @@ def encode(features: Array, labels: Array | None, multi: bool) -> bytes:
     """A DataSet file, or a MultiDataSet file, with one input and at most one output."""
     has_labels = labels is not None
     head = struct.pack(">4i", 1, has_labels, 0, 0) if multi else bytes([_FEATURES | _LABELS * has_labels])
-    return b"".join([head, *(Stored.of(array).encode() for array in (features, labels) if array is not None)])
+    stored = [Stored.of(array) for array in (features, labels) if array is not None]
+    return b"".join([head, *(piece for one in stored for piece in one.pieces())])
 
 
 class Cursor:
@@ -141,6 +152,19 @@ class Cursor:
 
     def number(self, size: int) -> int:
         return int.from_bytes(self.take(size))
+
+    def values(self) -> Array:
+        """The next array. A folder's batches have the same headers, so a recent one is not worked out again."""
+        start = self.rest
+        for header, size, shape, dtype, strides in _recent.copy():
+            if start[: len(header)] == header:
+                return np.ndarray(shape, dtype, self.take(len(header) + size), len(header), strides)
+        stored = self.array()
+        array, size = stored.values(), stored.data.nbytes
+        if array.size and stored.type != "BFLOAT16":
+            header = bytes(start[: len(start) - len(self.rest) - size])
+            _recent.appendleft((header, size, array.shape, array.dtype, array.strides))
+        return array
 
     def array(self) -> Stored:
         mode, kind, numbers = self._buffer()
@@ -169,11 +193,9 @@ class Cursor:
         return mode, kind, np.frombuffer(self.take(count * dtype.itemsize), dtype)
 
 
-def _buffer(mode: str, kind: str, data: Array) -> bytes:
+def _heading(mode: str, kind: str, data: Array) -> bytes:
     count = len(data).to_bytes(8 if mode in _WIDE_MODES else 4)
-    return b"".join(
-        [len(mode).to_bytes(2), mode.encode(), count, len(kind).to_bytes(2), kind.encode(), data.data]
-    )
+    return len(mode).to_bytes(2) + mode.encode() + count + len(kind).to_bytes(2) + kind.encode()
 
 
 def _data_set(cursor: Cursor) -> tuple[Batch, bool]:
@@ -181,8 +203,7 @@ def _data_set(cursor: Cursor) -> tuple[Batch, bool]:
     if not flags & _FEATURES or flags & 0x80:
         raise ValueError("it does not begin with features")
     features, labels, features_masks, labels_masks = (
-        [cursor.array().values()] if flags & bit else []
-        for bit in (_FEATURES, _LABELS, _FEATURES_MASK, _LABELS_MASK)
+        [cursor.values()] if flags & bit else [] for bit in (_FEATURES, _LABELS, _FEATURES_MASK, _LABELS_MASK)
     )
     labels = features.copy() if flags & _LABELS_ARE_FEATURES else labels
     return Batch(features, labels, [*features_masks], [*labels_masks]), bool(flags & _JAVA_OBJECTS)
@@ -192,7 +213,7 @@ def _multi_data_set(cursor: Cursor) -> tuple[Batch, bool]:
     counts = [cursor.number(4) for _ in range(4)]
     if not counts[0]:
         raise ValueError("it does not begin with features")
-    features, labels, *masks = ([cursor.array().values() for _ in range(count)] for count in counts)
+    features, labels, *masks = ([cursor.values() for _ in range(count)] for count in counts)
     # A mask that is absent from a list of masks is stored as the single value -1.
     present = [[None if mask.size == 1 and mask.item() == -1 else mask for mask in some] for some in masks]
     has_metadata = bool(cursor.rest) and cursor.number(4) == 1

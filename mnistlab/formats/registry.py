@@ -1,7 +1,8 @@
 """Every format, as data. A format's module is imported only when it is used."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Literal, NamedTuple
@@ -9,6 +10,9 @@ from typing import Any, Literal, NamedTuple
 from mnistlab.errors import SettingError
 from mnistlab.formats.file import File
 from mnistlab.wording import listing
+
+# On first use, as few readers are ever asked; and without `re`'s own look-up, as they may be asked of many files.
+_compiled: Callable[[Any, int], re.Pattern[Any]] = cache(re.compile)
 
 
 class Reader(NamedTuple):
@@ -25,8 +29,9 @@ class Reader(NamedTuple):
     """The names of files that are no dataset alone, but which the reader is given if they lie nearby."""
 
     def accepts(self, file: File) -> bool:
-        named = re.search(self.file_name, file.basename, re.IGNORECASE)
-        return bool(named and (not self.magic or re.match(self.magic, file.head, re.DOTALL)))
+        if self.file_name and not _compiled(self.file_name, re.IGNORECASE).search(file.basename):
+            return False
+        return not self.magic or bool(_compiled(self.magic, re.DOTALL).match(file.head))
 
     def load(self) -> ModuleType:
         return import_module(f"mnistlab.formats.{self.module}")

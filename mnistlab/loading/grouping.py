@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 
 from mnistlab.formats import names
 from mnistlab.formats.file import File, members_of
@@ -39,6 +40,7 @@ def file_key(name: str) -> str:
     return posixpath.join(folder_key(folder), "-".join(own)).strip("/")
 
 
+@lru_cache(2**12)
 def folder_key(folder: str) -> str:
     """A folder's path without the words that name a split or a role."""
     kept = (

@@ -23,7 +23,11 @@ from mnistlab.loading.walk import is_ignored
 MAX_DEPTH = 6
 
 _BLOCK = 2**21
-_COMPRESSIONS = {rb"\x1f\x8b\x08": "isal.igzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ\0": "lzma"}
+_COMPRESSIONS = {
+    "isal.igzip": (b"\x1f\x8b\x08",),
+    "bz2": tuple(b"BZh%d1AY" % level for level in range(1, 10)),
+    "lzma": (b"\xfd7zXZ\0",),
+}
 _DAMAGE: Any = (OSError, ValueError, zlib.error, isal_zlib.error, LZMAError, zipfile.BadZipFile)
 
 Unpacking = tuple[IO[bytes], Callable[[], float]]
@@ -46,8 +50,8 @@ class Budget:
 
 def unpacked(file: File, budget: Budget) -> list[File] | None:
     """What a compressed file or an archive holds, or None for any other file."""
-    for magic, module in _COMPRESSIONS.items():
-        if re.match(magic, file.head):
+    for module, magic in _COMPRESSIONS.items():
+        if file.head.startswith(magic):
             return [_Decompressed(file, module, budget)]
     if file.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _Zip(file, budget).members()

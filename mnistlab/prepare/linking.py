@@ -21,11 +21,14 @@ def equal_pairs(values: Array) -> Array:
 
 
 def _maybe_repeated(hashes: Array) -> Array:
-    """Few hashes repeat, and sorting values is far quicker than sorting positions."""
-    ranked = np.sort(hashes)
-    seen = np.zeros(2**16, bool)
-    seen[ranked[1:][ranked[1:] == ranked[:-1]].astype(np.uint16)] = True
-    return np.flatnonzero(seen[hashes.astype(np.uint16)]).astype(np.int32)
+    """Few hashes repeat, and sorting their low halves is far quicker than sorting positions."""
+    halves = hashes.astype(np.uint32)
+    ranked = np.sort(halves)
+    if not (repeats := ranked[1:][ranked[1:] == ranked[:-1]]).size:
+        return np.empty(0, np.int32)
+    seen = np.zeros(2 ** len(hashes).bit_length(), bool)
+    seen[repeats & (len(seen) - 1)] = True
+    return np.flatnonzero(seen[halves & (len(seen) - 1)]).astype(np.int32)
 
 
 def group_pairs(groups: Iterable[Iterable[int]], rows: Rows, source_length: int) -> Array:

@@ -67,8 +67,9 @@ class Plan:
             else {label: label for label in sorted(kept) if present}
         )
         """From the source's labels to the output's."""
+        names = whole.class_names
         self.class_names = {
-            new: whole.class_names.get(label, str(label)) for label, new in self.label_map.items()
+            new: names[label] if label in names else str(label) for label, new in self.label_map.items()
         }
         if recipe.renumber and present and (absent := sorted(kept - set(present))):
             self.notes += (f"Renumbering leaves out label {listing(absent)}, which no image here has.",)

@@ -60,9 +60,9 @@ class Splitter:
         """A row's key does not depend on which other rows there are."""
         return dealing.random_keys(len(self._whole), self._recipe.seed, purpose)[rows]
 
-    def _classes(self, rows: Rows) -> tuple[Array, Rows]:
+    def _classes(self, rows: Rows, as_one: bool = False) -> tuple[Array, Rows]:
         """Each row's class numbered from 0, and the label of each number."""
-        if self._labels is None or not self._has_labels(rows):
+        if as_one or self._labels is None or not self._has_labels(rows):
             return np.zeros(len(rows), np.uint8), np.zeros(1, np.int64)
         labels = self._labels[rows]
         present = np.array(list(count_labels(labels)))
@@ -97,7 +97,9 @@ class Splitter:
         # Dealing gives each class's last rows to the last split, so the output needs an order of its own.
         order = dealing.order_of(self._keys(rows, _ORDER))
         rows, dealt = rows[order], dealt[order]
-        return self._checked({name: rows[dealt == index] for index, name in enumerate(shares)}, shares)
+        return self._checked(
+            {name: rows.compress(dealt == index) for index, name in enumerate(shares)}, shares
+        )
 
     def _carved(self, splits: dict[str, Rows]) -> dict[str, Rows]:
         if "train" not in splits:
@@ -127,14 +129,13 @@ class Splitter:
         units = self._units(rows)
         if self._recipe.method == "bernoulli":
             return dealing.draw(self._keys(rows, purpose), units, np.array(shares))
-        classes, labels = self._classes(rows)
-        if self._recipe.method == "random" or len(labels) == 1:
-            classes, fewest = np.zeros(len(rows), np.uint8), 0
+        classes, labels = self._classes(rows, as_one=self._recipe.method == "random")
+        fewest = fewest if len(labels) > 1 else 0
         order = dealing.order_of(self._keys(rows, purpose))
         units = None if units is None else units[order]
         dealt = np.empty(len(rows), np.int16)
         dealt[order], small = dealing.deal(classes[order], units, np.array(shares), home, fewest)
-        if len(labels) > 1 and self._recipe.method == "stratified" and units is not None:
+        if len(labels) > 1 and units is not None:
             counts = np.bincount(
                 classes.astype(np.int64) * len(shares) + dealt, minlength=len(labels) * len(shares)
             )
