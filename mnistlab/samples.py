@@ -1,7 +1,7 @@
 """Samples: a run of prepared images and labels. Previews, batches and writers all read through it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -87,9 +87,11 @@ class Samples:
         length = length or _CHUNKS_PER_PIECE * chunk_length([widest])
         return [self[span] for span in parallel.spans(len(self), length)]
 
-    def stream(self, length: int | None = None) -> Iterator[tuple["Samples", Array]]:
-        """Each part of `cut` with its images, prepared a little ahead. Advances the current progress."""
+    def stream(
+        self, length: int | None = None, prepare: "Callable[[Samples], Any]" = x
+    ) -> Iterator[tuple["Samples", Any]]:
+        """Each part of `cut` with its images, or what `prepare` makes of it, a little ahead. Advances progress."""
         parts = self.cut(length)
-        for part, images in zip(parts, parallel.threaded(Samples.x, parts), strict=True):
-            yield part, images
+        for part, prepared in zip(parts, parallel.threaded(prepare, parts), strict=True):
+            yield part, prepared
             progress.advance(len(part))

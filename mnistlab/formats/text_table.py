@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from mnistlab import parallel, progress
 from mnistlab.formats import names
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
@@ -82,15 +81,13 @@ def write_rows(samples: Samples, name: str, delimiter: bytes, sink: Sink, header
 
     def text_of(part: Samples) -> bytes:
         pieces = [values.reshape(len(part), -1) for values in (part.x(), part.y()) if values is not None]
-        progress.advance(len(part))
         return format_rows(pieces[::-1] if header else pieces, delimiter)
 
     length = chunk_length([math.prod(samples.shape[1:]) + (samples.one_hot_width or 0)])
     with sink.open(name) as stream:
         stream.write(header)
-        for text in parallel.threaded(text_of, samples.cut(length)):
+        for _, text in samples.stream(length, text_of):
             stream.write(text)
-            progress.advance()
 
 
 def _header(samples: Samples) -> bytes:

@@ -66,7 +66,7 @@ def _write_split(samples: Samples, size: int, compression: str, sink: Sink) -> N
     with sink.open(f"{folder}/00000000.snapshot") as stream:
         for piece in tfrecord.compressed(_records(samples, size), compression):
             stream.write(piece)
-    arrays = _arrays(samples[:1], samples[:1].x())
+    arrays = _arrays(samples[:1])
     specs = [{"tensor": tensors.described(one.dtype, (-1,) * bool(size) + one.shape[1:])} for one in arrays]
     structure = protos.Structure(**(specs[0] if len(specs) == 1 else {"tuple": {"items": specs}}))
     metadata = protos.Snapshot(
@@ -80,21 +80,21 @@ def _write_split(samples: Samples, size: int, compression: str, sink: Sink) -> N
     sink.put(f"{samples.split}/{snapshot.METADATA}", metadata.SerializeToString())
 
 
-def _arrays(part: Samples, images: Array) -> list[Array]:
-    return [images] if (labels := part.y()) is None else [images, labels]
+def _arrays(part: Samples) -> list[Array]:
+    return [array for array in (part.x(), part.y()) if array is not None]
 
 
 def _records(samples: Samples, size: int) -> Iterator[Bytes]:
-    for part, images in samples.stream(whole_batches(samples, size or 1)):
-        arrays = _arrays(part, images)
+    def framed(part: Samples) -> list[Bytes]:
+        arrays, full = _arrays(part), len(part) - len(part) % (size or 1)
         if not size:
-            yield _elements(arrays)
-            continue
-        full = len(part) - len(part) % size
-        if full:
-            yield _elements([array[:full].reshape(-1, size, *array.shape[1:]) for array in arrays])
-        if full < len(part):
-            yield _elements([array[None, full:] for array in arrays])
+            return [_elements(arrays)]
+        batches = [array[:full].reshape(-1, size, *array.shape[1:]) for array in arrays]
+        last = [array[None, full:] for array in arrays]
+        return [_elements(some) for some in (batches, last) if some[0].size]
+
+    for _, pieces in samples.stream(whole_batches(samples, size or 1), framed):
+        yield from pieces
 
 
 def _elements(arrays: list[Array]) -> Bytes:

@@ -10,11 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mnistlab import parallel, progress
 from mnistlab.errors import ExportError, SettingError, disk_errors, require
 from mnistlab.formats import manifest, registry
+from mnistlab.formats.tables.numerals import format_rows
 from mnistlab.formats.writing import Job, Sink, Task, Written
 from mnistlab.output import describe
 from mnistlab.output.destination import check_destination, put_in_place
@@ -165,9 +164,10 @@ def _write_index(sink: Sink, job: Job) -> None:
         stream.write(b"split,row,label\n")
         for name, samples in job.splits.items():
             for part in samples.cut(_INDEX_ROWS_AT_ONCE):
-                columns = [part.rows] if part.labels is None else [part.rows, part.labels]
-                line = f"{name},%d,{'' if part.labels is None else '%d'}\n".encode()
-                stream.write(line * len(part) % tuple(np.column_stack(columns).ravel().tolist()))
+                columns = [values[:, None] for values in (part.rows, part.labels) if values is not None]
+                start, end = f"{name},".encode(), b",\n" if part.labels is None else b"\n"
+                lines = format_rows(columns, b",")[:-1].replace(b"\n", end + start)
+                stream.write(start + lines + end)
 
 
 def _zipped(folder: Path, document: Mapping[str, Any]) -> Path:

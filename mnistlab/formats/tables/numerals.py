@@ -132,6 +132,8 @@ def _spelled(values: Array, delimiter: bytes) -> Array:
     """Each value as text of one length: its digits, zero bytes, then the delimiter."""
     if values.dtype == np.uint8:
         distinct, codes = np.arange(256), values
+    elif values.dtype.kind in "iu" and values.min() >= 0:
+        return _digits(values, delimiter)
     else:
         distinct = np.unique(values)
         codes = distinct.searchsorted(values)
@@ -139,3 +141,14 @@ def _spelled(values: Array, delimiter: bytes) -> Array:
     texts = [repr(value).removesuffix(".0").encode() for value in distinct.tolist()]
     longest = max(map(len, texts))
     return np.array([text.ljust(longest, b"\0") + delimiter for text in texts]).take(codes)
+
+
+def _digits(values: Array, delimiter: bytes) -> Array:
+    """`_spelled` for whole numbers from 0, which may all differ."""
+    rest = values.astype(np.min_scalar_type(largest := values.max()))
+    text = np.full((*values.shape, len(str(largest)) + 1), ord(delimiter), np.uint8)
+    for place in range(2, text.shape[-1] + 1):
+        higher = rest // 10
+        text[..., -place] = (rest - higher * 10 + _ZERO) * (place == 2 or rest > 0)
+        rest = higher
+    return text

@@ -69,8 +69,12 @@ def framed_rows(columns: list[tuple[bytes, Bytes]]) -> Bytes:
         cells[:, : len(lead)] = np.frombuffer(lead, np.uint8)
         cells[:, len(lead) : -4] = rest
         payloads = cells[:, _HEADER.size : -4]
+        which: slice | Array = slice(None)
+        if rest.shape[1] == 8:  # Labels, of which few differ.
+            _, firsts, which = np.unique(rest.view(np.int64)[:, 0], return_index=True, return_inverse=True)
+            payloads = payloads[firsts]
         each = payloads.view(f"V{payloads.shape[1]}")[:, 0].tolist()  # As bytes, the quickest to hand over.
-        cells[:, -4:] = _checksums(each).view(np.uint8).reshape(-1, 4)
+        cells[:, -4:] = _checksums(each)[which].view(np.uint8).reshape(-1, 4)
     return table.reshape(-1)
 
 
