@@ -151,7 +151,7 @@ def _parquet(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[R
     yield from _opening(
         "wide Parquet, 60,000",
         "pandas.read_parquet",
-        lambda: pd.read_parquet(wide)[PIXELS].to_numpy(np.uint8),
+        lambda: np.ascontiguousarray(pd.read_parquet(wide)[PIXELS].to_numpy(np.uint8)),
         wide,
     )
 
@@ -203,11 +203,21 @@ def _binary(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Re
     for name, (peer, write) in writers.items():
         yield _writing(f"{name}, 60,000", f"{peer} + SHA-256", summed(write), plan, folder / name, 5)
 
-    def read_batches() -> object:
-        files = (folder / "minibatches/train").iterdir()
-        values = [np.fromfile(file, ">f4", 64 * 784) for file in files]
-        return np.concatenate(values, dtype=np.float32)
+    # The baseline is told where the values lie, which no reader could know.
+    files = [folder / f"minibatches/train/dataset-{number}.bin" for number in range(-(-len(images) // 64))]
+    first = files[0].read_bytes()
+    start = first.index(b"FLOAT") + len(b"FLOAT")
+    between = first.rindex(b"FLOAT") + len(b"FLOAT") - start - 64 * 784 * 4
 
+    def read_batches() -> tuple[np.ndarray, np.ndarray]:
+        x, y = [], []
+        for content in map(Path.read_bytes, files):
+            count = (len(content) - start - between) // (4 * 794)
+            x.append(np.frombuffer(content, ">f4", count * 784, start))
+            y.append(np.frombuffer(content[-40 * count :], ">f4"))
+        return np.concatenate(x, dtype=np.float32), np.concatenate(y).reshape(-1, 10).argmax(1)
+
+    assert all(map(np.array_equal, read_batches(), (images.ravel(), labels)))
     yield from _opening("minibatches, 60,000", "a NumPy loop", read_batches, folder / "minibatches/train")
     path = folder / "packed.npz"
     np.savez_compressed(path, **arrays)

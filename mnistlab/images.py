@@ -189,7 +189,7 @@ def frozen(values: Array) -> Array:
 def _hash_each(images: Array) -> NDArray[np.uint64]:
     if images.dtype.kind == "f":
         images = images + 0  # -0.0 and 0.0 are the same pixel.
-    each = np.ascontiguousarray(images, images.dtype.newbyteorder("<")).reshape(len(images), -1)
+    each: Any = np.ascontiguousarray(images, images.dtype.newbyteorder("<")).reshape(len(images), -1)
     return np.fromiter(map(xxhash.xxh3_64_intdigest, each), np.uint64, len(each))
 
 

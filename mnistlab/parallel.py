@@ -72,7 +72,7 @@ def each(action: Callable[[Item], object], items: Sequence[Item]) -> None:
         return work_through(mine)
     with thread_pool(len(others)) as pool:
         try:
-            helpers = [pool.submit(work_through, run) for run in others]
+            helpers = [pool.submit(copy_context().run, work_through, run) for run in others]
             work_through(mine)
             for helper in helpers:
                 helper.result()

@@ -13,12 +13,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from making import assert_holds, notes, picture, pixel_names, refusal, some_digits, some_photos, write
 from scipy.io import loadmat, matlab, savemat
 from scipy.sparse import csc_matrix
 
 import mnistlab
-from mnistlab.formats import matlab_classic, parquet_reading
+from mnistlab.formats import matlab_classic, parquet_wide
 from mnistlab.loading.walk import files_in
 
 TITLES = [f"kind {letter}" for letter in "abcdefghij"]
@@ -264,9 +266,9 @@ def test_parquet_tables(arrange, tmp_path):
 
 @pytest.mark.parametrize("dtype", ["i2", "f4", "f8"])
 def test_wide_parquet_whose_first_rows_alone_fit_in_bytes(dtype, tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet_reading, "_SAMPLED_ROWS", 20)
-    monkeypatch.setattr(parquet_reading, "_BATCH_VALUES", 20 * 785)
-    monkeypatch.setattr(parquet_reading, "_PIECE_VALUES", 7 * 785)
+    monkeypatch.setattr(parquet_wide, "_SAMPLED_ROWS", 20)
+    monkeypatch.setattr(parquet_wide, "_BLOCK_ROWS", 20)
+    monkeypatch.setattr(parquet_wide, "_PIECE_VALUES", 7 * 785)
     images, labels = some_digits()
     images = images.astype(dtype)
     images[40, 14, 14] = 300
@@ -274,6 +276,32 @@ def test_wide_parquet_whose_first_rows_alone_fit_in_bytes(dtype, tmp_path, monke
         tmp_path / "a.parquet"
     )
     assert_holds(mnistlab.load(tmp_path), images, labels)
+
+
+@settings(max_examples=12)
+@given(seed=st.integers(0, 2**32), group=st.integers(7, 80), block=st.integers(20, 80))
+def test_wide_parquet_of_mixed_types_in_any_blocks_and_row_groups(seed, group, block, tmp_path_factory):
+    random, (images, labels) = np.random.default_rng(seed), some_digits()
+    frame = pd.DataFrame(images.reshape(60, -1), columns=pixel_names()).assign(label=labels)
+    for name, dtype in zip(random.choice(pixel_names(), 3, replace=False), ("i2", "i8", "f4"), strict=True):
+        frame[name] = frame[name].astype(dtype)
+        frame.loc[random.integers(60), name] = random.choice([-3, 300])
+    path = tmp_path_factory.mktemp("wide") / "a.parquet"
+    frame.to_parquet(path, row_group_size=group)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parquet_wide, "_BLOCK_ROWS", block)
+        patch.setattr(parquet_wide, "_TURNED_BYTES", 5000)
+        assert_holds(mnistlab.load(path), frame[pixel_names()].to_numpy().reshape(60, 28, 28), labels)
+
+
+def test_wide_parquet_with_a_gap_or_without_numbers(tmp_path):
+    images, labels = some_digits()
+    frame = pd.DataFrame(images.reshape(60, -1), columns=pixel_names(), dtype="Int64").assign(label=labels)
+    frame.iloc[50, 400] = None
+    frame.to_parquet(tmp_path / "a.parquet")
+    refusal(tmp_path / "a.parquet", "a.parquet has rows with no pixel value")
+    pd.DataFrame({"name": ["a", "b"]}).to_parquet(tmp_path / "b.parquet")
+    refusal(tmp_path / "b.parquet", "b.parquet")
 
 
 def test_hugging_face_parquet(tmp_path):

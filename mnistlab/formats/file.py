@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, cast
 
 import numpy as np
 import xxhash
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from mnistlab.errors import SourceError
@@ -96,6 +97,11 @@ def identity_of(files: Sequence[File]) -> str:
 def listing_digest(names: list[str], identities: list[tuple[Any, ...]]) -> str:
     packed = marshal.dumps((names, identities), 2)  # Later versions depend on object sharing.
     return xxhash.xxh3_128_hexdigest(packed)
+
+
+def gather(content: Bytes, starts: NDArray[np.int64], length: int) -> Bytes:
+    """A row of `length` bytes from each start."""
+    return sliding_window_view(content, length)[starts]
 
 
 def stream_of(content: Bytes) -> BinaryIO:

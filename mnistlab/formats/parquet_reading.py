@@ -4,30 +4,27 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mnistlab import cache, parallel, progress
+from mnistlab import cache, progress
 from mnistlab.errors import HintNeeded
+from mnistlab.formats.arrow_columns import is_encoded, is_list, is_scalar, lacking, values_of
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.imaging.picture_stack import skipped_note, store_pictures
+from mnistlab.formats.parquet_wide import store_wide
 from mnistlab.formats.reading import NARROWEST_ROW
-from mnistlab.formats.shelving import NUMBER_FORMS, exactly, shelve
+from mnistlab.formats.shelving import NUMBER_FORMS, shelve
 from mnistlab.formats.tables.column_names import is_bookkeeping, label_columns, label_question
-from mnistlab.formats.tables.columns import Layout, find_layout
+from mnistlab.formats.tables.columns import Layout
 from mnistlab.images import Array
 from mnistlab.wording import listing
 
-_BATCH_VALUES = 2**23
-_PIECE_VALUES = 2**21
 _BATCH_IMAGES = 1024
-_SAMPLED_ROWS = 256
 _FORMS = (NUMBER_FORMS[0], np.asarray)
 
 
@@ -64,23 +61,27 @@ class _Parquet:
             raise self._file.error("has several columns of one name. Give each its own.")
         with progress.step(f"Reading {self._file.basename}", count):
             images = self._image_column()
-            layout, kept = self._wide(usual) if images is None else self._of_images(images)
+            kept: Array | slice = slice(None)
+            if images is None:
+                layout = store_wide(self._file, self._source, self._hints, usual, self._shelf)
+            else:
+                layout, kept = self._of_images(images)
         others = self._source.read([self._names[c] for c in (*layout.labels, *layout.extras)])
         for column in layout.extras:
-            self._shelf.append(str(column), _values(others[self._names[column]].combine_chunks())[kept])
+            self._shelf.append(str(column), values_of(others[self._names[column]].combine_chunks())[kept])
         if layout.labels:
             labels = [self._checked(others[self._names[c]].combine_chunks(), "label") for c in layout.labels]
             self._shelf.append("labels", np.column_stack(labels)[kept])
         classes = self._classes.get(self._names[layout.labels[0]]) if layout.labels else None
-        are_pictures = images is not None and _is_encoded(self._schema.field(images).type)
+        are_pictures = images is not None and is_encoded(self._schema.field(images).type)
         return {"layout": asdict(layout), "classes": classes, "are_pictures": are_pictures}
 
     def _image_column(self) -> str | None:
-        found = [field.name for field in self._schema if _is_encoded(field.type) or _is_list(field.type)]
+        found = [field.name for field in self._schema if is_encoded(field.type) or is_list(field.type)]
         wanted = self._hints.images
         if wanted in found:
             return wanted
-        likely = [name for name in found if _is_encoded(self._schema.field(name).type)]
+        likely = [name for name in found if is_encoded(self._schema.field(name).type)]
         likely = likely or [
             name for name in found if not label_columns([name]) and len(self._names) < NARROWEST_ROW
         ]
@@ -93,38 +94,12 @@ class _Parquet:
             )
         return likely[0] if likely else None
 
-    def _wide(self, usual: str) -> tuple[Layout, slice]:
-        width = len(self._names)
-        batches = partial(self._source.iter_batches, max(_SAMPLED_ROWS, _BATCH_VALUES // width))
-        begun = batches()
-        first = [next(begun)]
-        layout = find_layout(self._file.shown, self._names, _sample(first[0]), self._hints, usual)
-        layout.extras = {c: name for c, name in layout.extras.items() if _is_scalar(self._schema.types[c])}
-        length = _PIECE_VALUES // width + 1
-
-        def pieces() -> Iterator[Any]:
-            for batch in chain([first.pop()], begun) if first else batches():
-                yield from map(batch.select(layout.pixels).__getitem__, parallel.spans(len(batch), length))
-
-        forms = (NUMBER_FORMS[0], partial(np.asarray, dtype=_common_type(first[0].select(layout.pixels))))
-        shelve(self._shelf, "pixels", lambda: parallel.threaded(self._pixels, pieces()), forms)
-        return layout, slice(None)
-
-    def _pixels(self, batch: Any) -> tuple[Array, None]:
-        try:
-            values = np.asarray(batch.to_tensor(row_major=False)).T
-        except (pa.ArrowTypeError, pa.ArrowInvalid):  # Booleans, or a gap that is to be named.
-            values = np.array([self._checked(column, "pixel value") for column in batch.columns])
-        small = exactly(np.uint8, values)  # Before transposing, which is far quicker for bytes.
-        progress.advance(len(batch))
-        return np.ascontiguousarray((values if small is None else small).T), None
-
     def _of_images(self, name: str) -> tuple[Layout, Array]:
         label = self._label_beside(name)
         extras = {
             c: field.name
             for c, field in enumerate(self._schema)
-            if _is_scalar(field.type) and field.name != label
+            if is_scalar(field.type) and field.name != label
         }
         layout = Layout(
             [], [self._names.index(label)] if label else [], extras, {"label_column": label or "none"}
@@ -134,7 +109,7 @@ class _Parquet:
         def columns() -> Iterator[Any]:
             return (batch.column(0) for batch in self._source.iter_batches(_BATCH_IMAGES, columns=[name]))
 
-        if _is_list(self._schema.field(name).type):
+        if is_list(self._schema.field(name).type):
             shelve(
                 self._shelf, "pixels", lambda: ((self._checked(c, "image"), None) for c in columns()), _FORMS
             )
@@ -165,7 +140,7 @@ class _Parquet:
         others = [
             field.name
             for field in self._schema
-            if field.name != images and (_is_scalar(field.type) or _is_list(field.type))
+            if field.name != images and (is_scalar(field.type) or is_list(field.type))
         ]
         wanted = self._hints.label_column or self._hints.labels
         if wanted == "none" or not others:
@@ -187,9 +162,9 @@ class _Parquet:
         shape = [len(column)]
         while True:
             if column.null_count:
-                raise self._file.error(f"has rows with no {what}. Remove them or fill them in.")
-            if not _is_list(column.type):
-                return _values(column).reshape(shape)
+                raise lacking(self._file, what)
+            if not is_list(column.type):
+                return values_of(column).reshape(shape)
             column = getattr(column, "storage", column)
             lengths = column.value_lengths().unique().to_pylist()
             if len(lengths) > 1:
@@ -204,43 +179,3 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {name: list(map(str, about["names"])) for name, about in features.items() if "names" in about}
     return {}
-
-
-def _sample(batch: Any) -> Array:
-    """Rows from all over a batch, with NaN for text."""
-    step = max(1, len(batch) // _SAMPLED_ROWS)
-    numbers = {at: _values(one)[::step] for at, one in enumerate(batch.columns) if _is_number(one.type)}
-    sample = np.full((len(range(0, len(batch), step)), batch.num_columns), np.nan)
-    sample[:, list(numbers)] = np.nan_to_num(list(numbers.values())).T
-    return sample
-
-
-def _common_type(batch: Any) -> np.dtype[Any]:
-    kinds = {kind: index for index, kind in enumerate(batch.schema.types)}
-    return np.result_type(*(_values(batch.column(index)).dtype for index in kinds.values()))
-
-
-def _values(column: Any) -> Array:
-    if not _is_number(column.type):
-        return np.array(["" if value is None else str(value) for value in column.to_pylist()], str)
-    if column.null_count or pa.types.is_boolean(column.type):
-        return column.to_numpy(zero_copy_only=False).astype(np.float64)
-    return np.from_dlpack(column)  # `to_numpy` would import pandas.
-
-
-def _is_number(kind: Any) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
-
-
-def _is_scalar(kind: Any) -> bool:
-    return not (pa.types.is_nested(kind) or _is_list(kind) or _is_encoded(kind))
-
-
-def _is_list(kind: Any) -> bool:
-    return hasattr(getattr(kind, "storage_type", kind), "value_field")
-
-
-def _is_encoded(kind: Any) -> bool:
-    if pa.types.is_struct(kind):
-        return kind.get_field_index("bytes") >= 0 and _is_encoded(kind.field("bytes").type)
-    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from mnistlab import cache, parallel, progress
-from mnistlab.images import CHUNK_VALUES, Array, chunk_length
+from mnistlab.images import Array, chunk_length
 
 Aside = TypeVar("Aside")
 Form = Callable[[Array], Array | None]
 """Gives a chunk in a form to store, or None if that would lose something."""
 
 _CHUNKS_AT_ONCE = 16
-_TRIAL_STEP = 37
+_TRIED_FROM, _TRIAL_STEP = 2**15, 37
 """Trying one row in so many rules out most forms at little cost."""
 
 
@@ -23,19 +23,14 @@ def exactly(dtype: DTypeLike, values: Array) -> Array | None:
     """The values in this type, if it holds them all."""
     if values.dtype == dtype:
         return values
+    if np.dtype(dtype) == np.uint8 and values.dtype.kind in "iu":
+        return values.astype(dtype) if 0 <= int(np.bitwise_or.reduce(values, None)) < 256 else None
     if (
-        values.size > CHUNK_VALUES
+        values.size > _TRIED_FROM
         and len(values) > _TRIAL_STEP
         and exactly(dtype, values[::_TRIAL_STEP]) is None
     ):
         return None
-    if (
-        np.dtype(dtype) == np.uint8
-        and values.dtype.kind in "iu"
-        and values.itemsize > 1
-        and values.dtype.isnative
-    ):
-        return values.astype(dtype) if values.view(f"u{values.itemsize}").max(initial=0) < 256 else None
     with np.errstate(invalid="ignore", over="ignore"):
         cast = values.astype(dtype)
     differs = cast != values

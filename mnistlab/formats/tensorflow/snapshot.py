@@ -12,7 +12,7 @@ from mnistlab import cache, parallel, progress
 from mnistlab.errors import SourceError
 from mnistlab.formats import names
 from mnistlab.formats.components import left_out, settle
-from mnistlab.formats.file import File
+from mnistlab.formats.file import File, gather
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.reading import MAX_IMAGE_VALUES, Part, Reading
 from mnistlab.formats.tensorflow import protos, tensors, tfrecord
@@ -239,6 +239,6 @@ class _Save:
                 chunk = np.empty((span.stop - span.start, length), np.uint8)
                 for owner in np.unique(owners[span]):
                     mine = owners[span] == owner
-                    chunk[mine] = tfrecord.gather(self.files[owner].content, starts[span][mine], length)
+                    chunk[mine] = gather(self.files[owner].content, starts[span][mine], length)
                 yield chunk
                 progress.advance(len(chunk))

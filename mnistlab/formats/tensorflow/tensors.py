@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mnistlab.formats.components import as_text
+from mnistlab.formats.file import gather
 from mnistlab.formats.tensorflow import protos
-from mnistlab.formats.tensorflow.tfrecord import Records, gather
+from mnistlab.formats.tensorflow.tfrecord import Records
 from mnistlab.images import Array, Rows
 
 STRING = 7

@@ -9,10 +9,9 @@ import cramjam
 import numpy as np
 from google_crc32c import value as crc32c
 from isal import isal_zlib
-from numpy.lib.stride_tricks import sliding_window_view
 
 from mnistlab import cache, parallel, progress
-from mnistlab.formats.file import Bytes, File
+from mnistlab.formats.file import Bytes, File, gather
 from mnistlab.images import Array, Rows
 
 _HEADER = struct.Struct("<QI")
@@ -43,11 +42,6 @@ class Records(NamedTuple):
 
     def pick(self, which: slice | Array) -> "Records":
         return Records(self.content, self.starts[which], self.lengths[which])
-
-
-def gather(content: Bytes, starts: Rows, length: int) -> Bytes:
-    """A row of `length` bytes from each start."""
-    return sliding_window_view(content, length)[starts]
 
 
 def records(files: list[File]) -> Iterator[Records]:
