@@ -28,7 +28,6 @@ with right, frame.errors_shown():
         }
     )
     exporting.leak_warning(here, plan)
-    with st.container(), frame.errors_shown():
-        exporting.export_button(here, plan)
+    exporting.export_button(here, plan)
     frame.small_print(plan.notes)
     exporting.outcome(here, plan)

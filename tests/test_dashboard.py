@@ -163,6 +163,25 @@ def test_hovering_shows_the_real_output_value(tab, sample):
         assert float(shown) == pytest.approx(wanted, abs=1e-4)
 
 
+def test_hovering_over_colour_shows_all_three_values(browser, tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (12, 20, 16, 3), np.uint8)
+    np.save(tmp_path / "images.npy", images)
+    with dashboard(tmp_path / "images.npy") as running:
+        page = Tab.open(browser, running.url).go("Preprocess").page
+        box = page.locator(".imagelayer image").last.bounding_box()
+        page.mouse.move(box["x"] + 3.5 * box["width"] / 16, box["y"] + 17.5 * box["height"] / 20)
+        expect(page.locator(".hovertext")).to_have_text("{}, {}, {}x 3, y 17".format(*images[0, 17, 3]))
+
+
+def test_a_value_typed_just_before_pressing_export_is_in_the_export(tab, tmp_path):
+    tab.go("Export")
+    for seed in (5, 6, 7):
+        tab.page.locator('input[aria-label="Seed"]').fill(str(seed))
+        with zipfile.ZipFile(tab.export(tmp_path / "got.zip")) as archive:
+            assert json.loads(archive.read("manifest.json"))["recipe"]["seed"] == seed
+        tab.enter("Seed", 0)
+
+
 def test_a_lasso_shows_its_images(tab):
     box = tab.go("Map").page.locator(".nsewdrag").bounding_box()
     for index, (across, down) in enumerate([(0.02, 0.02), (0.5, 0.02), (0.5, 0.98), (0.02, 0.98)]):

@@ -115,7 +115,13 @@ def leak_warning(here: Workspace, plan: Plan) -> None:
         frame.say("warning", f"{problem} Drop the copies on the Audit page, or deal new splits.")
 
 
+@st.fragment  # Pressing it changes nothing else on the page.
 def export_button(here: Workspace, plan: Plan) -> None:
+    with frame.reporting():
+        _build_or_offer(here, plan)
+
+
+def _build_or_offer(here: Workspace, plan: Plan) -> None:
     prepare_job(plan, here.format, here.options)  # A refusal shows in place of the button.
     wanted = (plan.recipe, here.format, here.options)
     place, is_new = st.empty(), False

@@ -30,7 +30,7 @@ def run(page: Callable[[], object]) -> None:
     st.set_page_config(page_title="mnistlab", page_icon=_ICON, layout="wide")
     st.html(_STYLE)
     st.logo(_LOGO, size="medium")
-    with _reporting():
+    with reporting():
         here = workspace.enter()
         try:
             page()
@@ -39,7 +39,8 @@ def run(page: Callable[[], object]) -> None:
 
 
 @contextmanager
-def _reporting() -> Iterator[None]:
+def reporting() -> Iterator[None]:
+    """Show the progress and the refusals of the block, in its place."""
     bar = st.empty()
 
     def show(label: str, share: float | None) -> None:

@@ -11,7 +11,7 @@ from mnistlab.errors import SettingError
 from mnistlab.images import Array, Rows
 from mnistlab.prepare.plan import Plan
 from mnistlab.quality.statistics import PixelStatistics, counts_by_split, pixel_statistics
-from mnistlab.views.pictures import ACCENT, BORDER, PALETTE, class_titles, displayed
+from mnistlab.views.pictures import ACCENT, BORDER, PALETTE, class_titles, displayed, png_address
 from mnistlab.wording import dimensions
 
 if TYPE_CHECKING:
@@ -83,8 +83,8 @@ def comparison(plan: Plan, row: int) -> go.Figure:
             f"%{{customdata[{channel}]:.5~g}}" for channel in range(3 if image.ndim == 3 else 1)
         )
         figure.add_image(
-            z=np.broadcast_to(np.atleast_3d(displayed(image, span)), (tall, wide, 3)),
-            customdata=np.atleast_3d(image).astype(np.float64).tolist(),
+            source=png_address(displayed(image, span)),  # Plotly would draw `z` a pixel at a time.
+            customdata=np.atleast_3d(image).astype(np.float64),
             hovertemplate=f"<b>{values}</b><br>x %{{x}}, y %{{y}}<extra></extra>",
             xaxis=f"x{axis}",
             yaxis=f"y{axis}",

@@ -27,6 +27,14 @@ def displayed(images: Array, value_range: ValueRange) -> Array:
     return np.rint(shares.clip(0, 1) * 255).astype(np.uint8)
 
 
+def png_address(image: Array) -> str:
+    """A uint8 picture as a data: address."""
+    from PIL import Image
+
+    Image.fromarray(image).save(content := io.BytesIO(), "png", compress_level=3)
+    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
 def strip(images: Array, value_range: ValueRange, height: int = 56, alt: str = "") -> str:
     """An <img> of some images side by side. It is enlarged beforehand, to stay crisp where styles are removed."""
     from PIL import Image
@@ -42,10 +50,8 @@ def strip(images: Array, value_range: ValueRange, height: int = 56, alt: str = "
     )
     for index, image in enumerate(enlarged):
         sheet.paste(Image.fromarray(image), (index * step, 0))
-    content = io.BytesIO()
-    sheet.save(content, "png", compress_level=3)
     width = round(sheet.width * min(1, height / max(tall, wide)) if zoom == 1 else sheet.width)
-    source = f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+    source = png_address(np.asarray(sheet))
     return f'<img src="{source}" width="{width}" alt="{escape(alt)}" style="image-rendering:pixelated;max-width:100%">'
 
 
