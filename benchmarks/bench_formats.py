@@ -30,7 +30,7 @@ def run(scratch: Path) -> Iterator[Result]:
         shutil.rmtree(folder)
 
 
-def _opening(
+def opening(
     job: str, peer: str, theirs: Callable[[], object], path: Path, target: float = 1, **hints: object
 ) -> Iterator[Result]:
     """The first open, up to pixels in memory; and, if that took long, opening again."""
@@ -43,7 +43,7 @@ def _opening(
         yield Result(f"Open {job} again", "the first open", first, again, 10)
 
 
-def _writing(
+def writing(
     job: str, peer: str, theirs: Callable[[Path], object], plan: mnistlab.Plan, out: Path, rounds: int = 1
 ) -> Result:
     """Leaves the export in `out`, whose name is the format."""
@@ -71,7 +71,7 @@ def _text(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Resu
 
     flat = images.reshape(len(images), -1)
     frame = pd.DataFrame(np.column_stack([labels.astype(np.uint8), flat]), columns=["label", *PIXELS])
-    yield _writing(
+    yield writing(
         "CSV, 60,000",
         "pandas to_csv",
         lambda out: frame.to_csv(out / "a", index=False),
@@ -79,26 +79,26 @@ def _text(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Resu
         folder / "csv",
     )
     path = folder / "csv/train.csv"
-    yield from _opening("CSV, 60,000", "pandas.read_csv", partial(pd.read_csv, path), path, 2)
+    yield from opening("CSV, 60,000", "pandas.read_csv", partial(pd.read_csv, path), path, 2)
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    yield from _opening("CSV with CR LF, 60,000", "pandas.read_csv", partial(pd.read_csv, path), path, 2)
+    yield from opening("CSV with CR LF, 60,000", "pandas.read_csv", partial(pd.read_csv, path), path, 2)
 
     scaled = mnistlab.Recipe(scale=(0, 1)).plan(mnistlab.from_arrays(images[:20_000], labels[:20_000]))
     mnistlab.export(scaled, folder / "floats", "csv")
     path = folder / "floats/train.csv"
-    yield from _opening("CSV of floats, 20,000", "pandas.read_csv", partial(pd.read_csv, path), path)
+    yield from opening("CSV of floats, 20,000", "pandas.read_csv", partial(pd.read_csv, path), path)
 
     binary = (images[:50_000] > 127).astype(np.uint8)
     save = partial(np.savetxt, X=binary.reshape(len(binary), -1), fmt="%d")
-    yield _writing(
+    yield writing(
         ".amat, 50,000", "np.savetxt", lambda out: save(out / "a"), _plan(binary, None), folder / "amat"
     )
     path = folder / "amat/train.amat"
-    yield from _opening("binarized .amat, 50,000", "np.loadtxt", partial(np.loadtxt, path, np.uint8), path, 8)
+    yield from opening("binarized .amat, 50,000", "np.loadtxt", partial(np.loadtxt, path, np.uint8), path, 8)
 
     path = folder / "a.svm"
     dump_svmlight_file(flat[:10_000].astype(float), labels[:10_000], str(path), zero_based=False)
-    yield from _opening(
+    yield from opening(
         "LIBSVM, 10,000", "scikit-learn", lambda: load_svmlight_file(path)[0].toarray(), path, shape=(28, 28)
     )
 
@@ -116,16 +116,16 @@ def _pictures(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[
     def loop(root: Path) -> object:
         return np.array([np.asarray(image) for image, _ in ImageFolder(root)])
 
-    yield _writing(
+    yield writing(
         "PNG, 10,000", "a Pillow loop", save, _plan(images[:10_000], labels[:10_000]), folder / "png"
     )
     path = folder / "pillow"
     path.mkdir()
     save(path)
-    yield from _opening("PNG, 10,000", "ImageFolder", partial(loop, path), path, 2)
+    yield from opening("PNG, 10,000", "ImageFolder", partial(loop, path), path, 2)
     mnistlab.export(_plan(images, labels), folder / "many", "png")
     path = folder / "many/train"
-    yield from _opening("PNG, 60,000", "ImageFolder", partial(loop, path), path, 2)
+    yield from opening("PNG, 60,000", "ImageFolder", partial(loop, path), path, 2)
 
 
 def _parquet(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
@@ -144,11 +144,11 @@ def _parquet(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[R
         shutil.rmtree(theirs_cache, ignore_errors=True)
         return datasets.Dataset.from_parquet(str(path), cache_dir=str(theirs_cache)).with_format("numpy")[:]
 
-    yield _writing("Parquet, 60,000", "datasets", save, _plan(images, labels), folder / "parquet")
-    yield from _opening("Hugging Face Parquet, 60,000", "datasets", to_arrays, path, 2)
+    yield writing("Parquet, 60,000", "datasets", save, _plan(images, labels), folder / "parquet")
+    yield from opening("Hugging Face Parquet, 60,000", "datasets", to_arrays, path, 2)
     wide = folder / "wide.parquet"
     pd.DataFrame(images.reshape(-1, 784).astype(int), columns=PIXELS).assign(label=labels).to_parquet(wide)
-    yield from _opening(
+    yield from opening(
         "wide Parquet, 60,000",
         "pandas.read_parquet",
         lambda: np.ascontiguousarray(pd.read_parquet(wide)[PIXELS].to_numpy(np.uint8)),
@@ -176,7 +176,7 @@ def _containers(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterato
         ),
     }
     for name, (job, peer, theirs) in peers.items():
-        yield from _opening(f"{job}, 60,000", peer, theirs, folder / name)
+        yield from opening(f"{job}, 60,000", peer, theirs, folder / name)
 
 
 def _binary(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
@@ -201,7 +201,7 @@ def _binary(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Re
         "minibatches": ("a NumPy loop", batches),
     }
     for name, (peer, write) in writers.items():
-        yield _writing(f"{name}, 60,000", f"{peer} + SHA-256", summed(write), plan, folder / name, 5)
+        yield writing(f"{name}, 60,000", f"{peer} + SHA-256", summed(write), plan, folder / name, 5)
 
     # The baseline is told where the values lie, which no reader could know.
     files = [folder / f"minibatches/train/dataset-{number}.bin" for number in range(-(-len(images) // 64))]
@@ -218,10 +218,10 @@ def _binary(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Re
         return np.concatenate(x, dtype=np.float32), np.concatenate(y).reshape(-1, 10).argmax(1)
 
     assert all(map(np.array_equal, read_batches(), (images.ravel(), labels)))
-    yield from _opening("minibatches, 60,000", "a NumPy loop", read_batches, folder / "minibatches/train")
+    yield from opening("minibatches, 60,000", "a NumPy loop", read_batches, folder / "minibatches/train")
     path = folder / "packed.npz"
     np.savez_compressed(path, **arrays)
-    yield from _opening("compressed NPZ, 60,000", "np.load", lambda: dict(np.load(path)), path)
+    yield from opening("compressed NPZ, 60,000", "np.load", lambda: dict(np.load(path)), path)
 
     path = folder / "data_batch_1.bin"
     padded = np.pad(images[:50_000], [(0, 0), (2, 2), (2, 2)]).reshape(-1, 1024)
@@ -236,4 +236,4 @@ def _binary(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Re
             .copy()
         )
 
-    yield from _opening("CIFAR batches, 50,000", "NumPy", read_cifar, path)
+    yield from opening("CIFAR batches, 50,000", "NumPy", read_cifar, path)

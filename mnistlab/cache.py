@@ -20,6 +20,7 @@ LAYOUT_VERSION = 1
 """Part of every key. Raise it when any reader or computation changes what it stores."""
 
 DEFAULT_LIMIT_GB = 20.0
+_NEGLIGIBLE_SHARE = 1e-4
 _INDEX = "index.json"
 _REMEDY = "Free some space, run `mnistlab cache --clear`, or move the cache with MNISTLAB_CACHE."
 
@@ -99,7 +100,9 @@ def entry(key: object, build: Callable[[Shelf], object]) -> Entry:
         (work / _INDEX).write_text(json.dumps({"arrays": shelf.arrays, "facts": facts}))
         with suppress(OSError, ValueError):  # Another process may have finished first.
             return _open(path)
-        trim(limit() - _size(work))
+        # Trimming looks at every entry, so only one in 16 of the very small ones does it.
+        if (size := _size(work)) > limit() * _NEGLIGIBLE_SHARE or digest.startswith("0"):
+            trim(limit() - size)
         shutil.rmtree(path, ignore_errors=True)
         try:
             work.rename(path)
@@ -158,8 +161,12 @@ def _entries() -> Path:
     return folder() / "decoded"
 
 
-def _size(path: Path) -> int:
-    return sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
+def _size(path: str | Path) -> int:
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as found:
+        return sum(
+            _size(one.path) if one.is_dir(follow_symlinks=False) else one.stat().st_size for one in found
+        )
+    return 0
 
 
 def _open(path: Path) -> Entry:

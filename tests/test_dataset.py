@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mnistlab
+from mnistlab import parallel
 from mnistlab.images import Images
 
 PIXELS = np.arange(20 * 2 * 3, dtype=np.uint8).reshape(20, 2, 3)
@@ -145,3 +146,15 @@ def test_peeking_equals_indexing_and_never_lets_the_source_change(key):
     seen = Images([pixels[:4], pixels[4:8], planes]).peek(key)
     np.testing.assert_array_equal(seen, pixels[key], strict=True)
     assert not seen.flags.writeable
+
+
+@given(st.integers(0, 50), st.integers(1, 8))
+def test_each_item_is_worked_on_once_and_a_failure_on_any_thread_is_raised(count, threads):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parallel, "THREADS", threads)
+        seen = []
+        parallel.each(seen.append, range(count))
+        assert sorted(seen) == list(range(count))
+        for faulty in (0, count):
+            with pytest.raises(ZeroDivisionError):
+                parallel.each(lambda item, faulty=faulty: 1 / (item - faulty), range(count + 1))

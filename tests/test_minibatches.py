@@ -126,6 +126,18 @@ def test_a_damaged_last_batch_is_no_stray(folder, keep):
             attempt()
 
 
+@pytest.mark.parametrize("number", [0, 7, 11])
+def test_the_odd_batch_among_many_is_named(folder, number):
+    odd = folder / f"dataset-{number}.bin"
+    first = mnistlab.minibatches(folder)[0]
+    odd.write_bytes(b"\x03" + array(first.features[0]) + array(first.labels[0] * [[1], [0.5]]))
+    with pytest.raises(MnistlabError, match=rf"dataset-{number}\.bin are not one-hot"):
+        mnistlab.load(folder)
+    odd.write_bytes(b"\x03" + array(np.zeros((2, 49))) + array(first.labels[0]))
+    with pytest.raises(MnistlabError, match=rf"dataset-{number}\.bin holds float32 49 images"):
+        mnistlab.load(folder)
+
+
 def test_listed_files_and_other_patterns(folder):
     assert len(mnistlab.load([folder / "dataset-3.bin", folder / "dataset-9.bin"])) == 4
     for number in range(12):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
 from making import assert_holds, notes, pixel_names, refusal, some_digits, some_photos, table, write
 
 import mnistlab
@@ -342,6 +343,20 @@ def test_the_quick_parsers_agree_with_python(rows, width):
     assert digits is None or digits.tolist() == wanted
 
 
+@given(
+    st.lists(
+        hnp.arrays(st.sampled_from(["u1", "i1", "u2", "i8", "u8", "f2", "f4", "f8"]), (3, 2)),
+        min_size=1,
+        max_size=3,
+    )
+)
+def test_written_numbers_read_back_exactly_in_python(pieces):
+    lines = numerals.format_rows(pieces, b",").decode().splitlines()
+    for line, *rows in zip(lines, *(piece.tolist() for piece in pieces), strict=True):
+        for cell, value in zip(line.split(","), [one for row in rows for one in row], strict=True):
+            assert repr(type(value)(cell)) == repr(value)
+
+
 NUMERALS = st.integers(0, 1200).map(str) | st.floats(allow_nan=False).map(repr)
 
 
@@ -359,7 +374,7 @@ def test_lines_are_parsed_as_python_does_or_not_at_all(rows, ending, damage):
         if parsed:
             lines = [line.split(";") for line in text.splitlines()]
             assert parsed[0].tolist() == [list(map(float, cells[1:])) for cells in lines]
-            assert parsed[1] == [cells[0].encode() for cells in lines]
+            assert parsed[1].tolist() == [cells[0].encode() for cells in lines]
 
 
 def test_every_small_number_is_parsed():

@@ -17,12 +17,14 @@ from isal import isal_zlib
 
 from mnistlab import cache, parallel, progress
 from mnistlab.errors import SourceError
-from mnistlab.formats.file import Bytes, File
+from mnistlab.formats.file import HEAD_BYTES, Bytes, File
 from mnistlab.loading.walk import is_ignored
 
 MAX_DEPTH = 6
 
 _BLOCK = 2**21
+_FEW_MEMBERS, _QUICKLY_SUMMED = 100, 2**24
+"""Below these, listing or checking a ZIP again takes less time than an entry in the cache."""
 _COMPRESSIONS = {
     "isal.igzip": (b"\x1f\x8b\x08",),
     "bz2": tuple(b"BZh%d1AY" % level for level in range(1, 10)),
@@ -129,7 +131,7 @@ class _Decompressed(_Packed):
 
 
 class _Zip:
-    """Its list of members is cached, so that an archive of many pictures opens again quickly."""
+    """A long list of members is cached, so that an archive of many pictures opens again quickly."""
 
     def __init__(self, file: File, budget: Budget) -> None:
         self.file, self._budget = file, budget
@@ -145,11 +147,13 @@ class _Zip:
         return self._archive
 
     def members(self) -> list[File]:
-        size, names = cache.entry(["zip", self.file.identity], self._list).facts
+        end = self.file.content()[-22:].tobytes()  # Unless there is a comment, this counts the members.
+        are_few = end.startswith(b"PK\x05\x06") and int.from_bytes(end[10:12], "little") < _FEW_MEMBERS
+        size, names = self._list() if are_few else cache.entry(["zip", self.file.identity], self._list).facts
         self._budget.spend(size)
         return [_ZipMember(self, name, index) for index, name in enumerate(names) if name]
 
-    def _list(self, _: cache.Shelf) -> tuple[int, list[str]]:
+    def _list(self, _: object = None) -> tuple[int, list[str]]:
         members = self.archive.infolist()
         return sum(one.file_size for one in members), [
             _member_name(self.file, one.filename) for one in members
@@ -171,7 +175,7 @@ class _ZipMember(_Packed):
 
     def _unpacking(self) -> Unpacking:
         stream = self._holder.archive.open(self._member)
-        if self._member.compress_type == zipfile.ZIP_DEFLATED and self._member.file_size > _BLOCK:
+        if self._member.compress_type == zipfile.ZIP_DEFLATED and self._member.file_size > HEAD_BYTES:
             vars(stream)["_decompressor"] = isal_zlib.decompressobj(-15)  # zlib's twin, at twice its speed.
         return stream, lambda: stream.tell() / self._member.file_size
 
@@ -185,7 +189,11 @@ class _ZipMember(_Packed):
             member.header_offset + 30 + sum(struct.unpack_from("<HH", outer.data, member.header_offset + 26))
         )
         content = outer[start : start + member.file_size]
-        if cache.entry(["crc32", self.identity], lambda _: isal_zlib.crc32(content.data)).facts != member.CRC:
+        if len(content) < _QUICKLY_SUMMED:
+            checksum = isal_zlib.crc32(content.data)
+        else:
+            checksum = cache.entry(["crc32", self.identity], lambda _: isal_zlib.crc32(content.data)).facts
+        if checksum != member.CRC:
             raise self.error("is damaged: its checksum does not match. Download or copy it again.")
         return content
 

@@ -94,6 +94,10 @@ def prepare_job(plan: Plan, format: str, options: Mapping[str, Any]) -> tuple[Jo
         raise ExportError(
             f"{format} cannot hold samples on the last axis. Change the layout, or export as npz or npy."
         )
+    if plan.dtype.itemsize > 8 and format not in ("npz", "npy"):
+        raise ExportError(
+            f"{format} cannot hold {plan.dtype} pixels. Set dtype to float64, or export as npz."
+        )
     job = Job(
         name=plan.dataset.info.name,
         format=format,

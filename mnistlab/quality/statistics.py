@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mnistlab import cache
+from mnistlab import cache, parallel
 from mnistlab.dataset import Dataset, ValueRange
 from mnistlab.errors import require
-from mnistlab.images import Array
+from mnistlab.images import Array, chunk_length
 from mnistlab.wording import counted, listing
 
 _BALANCED, _UNEVEN = 1.5, 3
@@ -101,13 +101,24 @@ def _measure(
             wide = np.uint32 if len(part) < 2**16 else np.uint64
             sums = [len(part), part.sum(0, wide), np.square(part, dtype=np.uint16).sum(0, wide)]
         else:
-            known = np.isfinite(part)
-            part = np.subtract(part, span[0], out=np.zeros(part.shape), where=known, dtype=np.float64)
-            sums = [known.sum(0), part.sum(0), np.einsum("i...,i...->...", part, part)]
+            part, counts = np.subtract(part, span[0], dtype=np.float64), len(part)
+            if not (known := np.isfinite(part)).all():
+                part[~known], counts = 0, known.sum(0)
+            sums = [counts, part.sum(0), np.einsum("i...,i...->...", part, part)]
         found[group] = np.array(np.broadcast_arrays(*sums), np.float64)
-    if not is_bytes:
-        return found, np.histogram(np.clip(images, *np.array(span, np.float64)), bins, span)[0]
     from PIL import Image  # It counts bytes several times faster than np.bincount.
 
-    counts = np.array(Image.fromarray(images.reshape(len(images), -1)).histogram())
-    return found, np.add.reduceat(counts, np.arange(bins))
+    flat = images.reshape(len(images), -1)
+    histogram = np.array(Image.fromarray(flat if is_bytes else _binned(flat, span)).histogram())
+    return found, np.add.reduceat(histogram, np.arange(bins)) if is_bytes else histogram[:bins]
+
+
+def _binned(values: Array, span: ValueRange) -> Array:
+    """Each value's bin as a byte. NaN gets one beyond the last."""
+    bins = np.empty(values.shape, np.uint8)
+    for chunk in parallel.spans(len(values), chunk_length(values.shape[1:])):
+        with np.errstate(over="ignore"):
+            places = np.subtract(values[chunk], span[0], dtype=np.float64)
+            places *= _BINS / (span[1] - span[0])
+        np.fmin(places.clip(0, _BINS - 1, out=places), _BINS, out=bins[chunk], casting="unsafe")
+    return bins

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mnistlab.errors import SourceError
 from mnistlab.formats.file import File
 
-_USUAL_LINE = 2**13
+_USUAL_LINE = 2**12
 _LONGEST_LINE = 2**25
 
 

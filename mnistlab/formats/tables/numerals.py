@@ -1,5 +1,7 @@
 """Rows of numbers as text, both ways, a block at a time."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,6 +9,7 @@ from mnistlab.images import Array
 
 _ZERO, _NEWLINE, _RETURN = b"0\n\r"
 _TRIED_FIRST = 256
+_LONGEST_CELL_BYTES = 1000
 
 
 def single_digits(block: memoryview, delimiter: bytes, width: int) -> Array | None:
@@ -36,22 +39,29 @@ def parse_rows(rows: list[bytes], delimiter: bytes, width: int) -> Array | None:
 
 def parse_lines(
     text: bytes | memoryview, delimiter: bytes, width: int, numeric: range
-) -> tuple[Array, list[bytes]] | None:
+) -> tuple[Array, Array] | None:
     """The numbers in the `numeric` columns, and the other cells as they are, line by line.
 
     None unless all lines have `width` cells and end alike, in LF or CR LF, and those cells hold numbers.
     """
     raw = np.frombuffer(text, np.uint8)  # NumPy, unlike the methods of bytes, lets other threads run.
     if not len(raw):
-        return np.empty((0, len(numeric)), np.uint8), []
+        return np.empty((0, len(numeric)), np.uint8), np.empty(0, "S1")
     if (ends := _cell_ends(raw, delimiter, width)) is None:
         return None
     (count, full_width), ends = ends.shape, ends.ravel()
     aside = full_width * np.arange(count)[:, None] + np.r_[: numeric.start, numeric.stop : full_width]
     kept = aside[:, : width - len(numeric)].ravel()
     starts = np.where(kept, ends[kept - 1] + 1, 0)
-    others = [bytes(text[start:end]) for start, end in zip(starts.tolist(), ends[kept].tolist(), strict=True)]
-    if b"\r" in (other_text := b"".join(others)):
+    lengths = ends[kept] - starts
+    if (longest := lengths.max(initial=1)) > _LONGEST_CELL_BYTES:
+        return None
+    places = np.arange(longest)
+    others = (raw.take(starts[:, None] + places, mode="clip") * (places < lengths[:, None])).view(
+        f"S{longest}"
+    )[:, 0]
+    other_text = others.tobytes().translate(None, b"\0")
+    if b"\r" in other_text or len(other_text) != lengths.sum():
         return None
     first = bytes(text[ends[numeric.start] : ends[numeric.stop - 1]]).replace(delimiter, b"")
     values = None if b"." in first else _small_integers(raw, ends, aside, other_text)
@@ -128,19 +138,33 @@ def _small_integers(raw: Array, ends: Array, skipped: Array, skipped_text: bytes
     return values.take(ends, mode="clip")
 
 
+def _coded(values: Array) -> tuple[Any, Array]:
+    """The distinct values as an Arrow array, and each one's place among them. Hashing beats `np.unique`."""
+    import pyarrow as pa
+
+    buffers = [None, pa.py_buffer(values.data)]  # `pa.array` would import pandas.
+    coded = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, buffers).dictionary_encode()
+    return coded.dictionary, np.from_dlpack(coded.indices)
+
+
 def _spelled(values: Array, delimiter: bytes) -> Array:
     """Each value as text of one length: its digits, zero bytes, then the delimiter."""
     if values.dtype == np.uint8:
-        distinct, codes = np.arange(256), values
-    elif values.dtype.kind in "iu" and values.min() >= 0:
+        return _digits(np.arange(256), delimiter).take(values)
+    if values.dtype.kind in "iu" and values.min() >= 0:
         return _digits(values, delimiter)
-    else:
-        distinct = np.unique(values)
-        codes = distinct.searchsorted(values)
+    import pyarrow.compute as pc
+
     # The short spelling of a float32 would be read back as another float64.
-    texts = [repr(value).removesuffix(".0").encode() for value in distinct.tolist()]
-    longest = max(map(len, texts))
-    return np.array([text.ljust(longest, b"\0") + delimiter for text in texts]).take(codes)
+    distinct, codes = _coded(
+        np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else np.int64)
+    )
+    texts = distinct.cast("string")
+    width = pc.max(pc.binary_length(texts)).as_py() + 1
+    padded = pc.ascii_rpad(texts, width=width, padding="\0").buffers()[2]
+    table = np.frombuffer(padded, np.uint8, len(texts) * width).copy()
+    table[width - 1 :: width] = ord(delimiter)
+    return table.view(f"V{width}").take(codes)
 
 
 def _digits(values: Array, delimiter: bytes) -> Array:
@@ -151,4 +175,4 @@ def _digits(values: Array, delimiter: bytes) -> Array:
         higher = rest // 10
         text[..., -place] = (rest - higher * 10 + _ZERO) * (place == 2 or rest > 0)
         rest = higher
-    return text
+    return text.view(f"V{text.shape[-1]}")[..., 0]

@@ -150,10 +150,13 @@ class _Rows:
         if not (parsed := parse_lines(text, self._delimiter, self._table.width, self._run)):
             return None
         pixels, others = parsed
-        cells = {cell: [cell.decode()] if cell.isdigit() else self._table.cells(cell) for cell in set(others)}
+        distinct, codes = np.unique(others, return_inverse=True)
+        cells = {
+            cell: [cell.decode()] if cell.isdigit() else self._table.cells(cell) for cell in distinct.tolist()
+        }
         if any(cell.count(b'"') % 2 or not _is_plain(found) for cell, found in cells.items()):
             return None
-        texts = np.array([cells[cell][0] for cell in others], str)
+        texts = np.array([found[0] for found in cells.values()], str)[codes]
         return np.ascontiguousarray(pixels), texts.reshape(len(pixels), len(self._others))
 
     def _parse_untidy(self, block: slice) -> tuple[Array, Array]:
