@@ -1,13 +1,20 @@
-"""What kind of column Arrow gives, and its values."""
+"""A Parquet file through Arrow: what kind each column is, and its values."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from mnistlab.errors import SourceError
 from mnistlab.formats.file import File
 from mnistlab.images import Array
+
+
+def opened(file: File, metadata: Any = None) -> Any:
+    """A ParquetFile, for one thread. `metadata` spares reading that again."""
+    content = pa.BufferReader(pa.py_buffer(file.content().data))
+    return pq.ParquetFile(content, metadata=metadata, pre_buffer=False, page_checksum_verification=True)
 
 
 def values_of(column: Any) -> Array:

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from mnistlab import cache, progress
 from mnistlab.errors import HintNeeded
-from mnistlab.formats.arrow_columns import is_encoded, is_list, is_scalar, lacking, values_of
+from mnistlab.formats.arrow_columns import is_encoded, is_list, is_scalar, lacking, opened, values_of
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.imaging.picture_stack import skipped_note, store_pictures
@@ -43,11 +42,7 @@ def store(file: File, hints: Hints, usual: str, shelf: cache.Shelf) -> dict[str,
 class _Parquet:
     def __init__(self, file: File, hints: Hints, shelf: cache.Shelf) -> None:
         self._file, self._hints, self._shelf = file, hints, shelf
-        self._source = pq.ParquetFile(
-            pa.BufferReader(pa.py_buffer(file.content().data)),
-            pre_buffer=False,
-            page_checksum_verification=True,
-        )
+        self._source = opened(file)
         self._schema = self._source.schema_arrow
         self._names: list[str] = self._schema.names
         self._classes = _class_names(self._schema)

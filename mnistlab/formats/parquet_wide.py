@@ -6,7 +6,7 @@ at a time are narrowed into a temporary file, and the images are put together fr
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from mnistlab import cache, parallel, progress
-from mnistlab.formats.arrow_columns import is_number, is_scalar, lacking, values_of
+from mnistlab.formats.arrow_columns import is_number, is_scalar, lacking, opened, values_of
 from mnistlab.formats.file import Bytes, File, gather
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.shelving import NUMBER_FORMS, exactly, shelve
@@ -44,7 +44,7 @@ def store_wide(file: File, source: Any, hints: Hints, usual: str, shelf: cache.S
     names, types = schema.names, schema.types
     numeric = {names[at]: at for at, kind in enumerate(types) if is_number(kind)}
     with progress.step(f"Decoding {file.basename}", len(numeric) * count):
-        content, places, with_gaps = _decoded(source, numeric)
+        content, places, with_gaps = _decoded(partial(opened, file, source.metadata), numeric)
     if {sum(block.length for block in blocks) for blocks in places.values()} - {count}:
         raise pa.ArrowInvalid("its columns differ in length")
     layout = find_layout(file.shown, names, _sample(content, places, len(names)), hints, usual)
@@ -63,13 +63,17 @@ def store_wide(file: File, source: Any, hints: Hints, usual: str, shelf: cache.S
     return layout
 
 
-def _decoded(source: Any, numeric: dict[str, int]) -> tuple[Bytes, dict[int, list[_Place]], set[int]]:
+def _decoded(
+    reopen: Callable[[], Any], numeric: dict[str, int]
+) -> tuple[Bytes, dict[int, list[_Place]], set[int]]:
     """The temporary file, the blocks of each of these columns in it, and the columns that have gaps."""
     places: dict[int, list[_Place]] = {column: [] for column in numeric.values()}
     with_gaps: set[int] = set()
     names, lock = list(numeric), threading.Lock()
+    sources: defaultdict[int, Any] = defaultdict(reopen)
 
     def decode(band: slice) -> None:
+        source = sources[threading.get_ident()]
         for batch in source.iter_batches(_BLOCK_ROWS, columns=names[band], use_threads=False):
             columns = batch.select(names[band]).columns
             narrowed = list(map(_narrowed, columns))
