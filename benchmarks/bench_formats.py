@@ -34,9 +34,10 @@ def opening(
     job: str, peer: str, theirs: Callable[[], object], path: Path, target: float = 1, **hints: object
 ) -> Iterator[Result]:
     """The first open, up to pixels in memory; and, if that took long, opening again."""
-    their_time, first = race(
-        theirs, lambda: np.asarray(mnistlab.load(path, **hints).images), ROUNDS, empty_cache
-    )
+    timed = partial(race, theirs, lambda: np.asarray(mnistlab.load(path, **hints).images), before=empty_cache)
+    their_time, first = timed(ROUNDS)
+    if their_time < 2:  # Short jobs vary most.
+        their_time, first = timed(3 * ROUNDS)
     yield Result(f"Open {job}", peer, their_time, first, target)
     if first > 1:
         again = min(seconds(lambda: mnistlab.load(path, **hints)) for _ in range(ROUNDS))

@@ -68,9 +68,13 @@ def _compare(format, jobs, arrays, x, y, scratch):
         assert mnistlab.load(theirs).images[:].shape == x.shape
 
     for verb, work, (peer, code, target) in zip(("Write", "Read"), (write, read), jobs, strict=True):
-        peer_seconds = in_peer_environment(_PEER % code, *arrays, theirs)
-        taken = []
-        for _ in range(1 + ROUNDS):  # The first round pays for our imports.
+        peer_times, taken = [], []
+        while len(peer_times) < ROUNDS and sum(peer_times) < 4:
+            if work is write:
+                shutil.rmtree(theirs, ignore_errors=True)
+            peer_times.append(in_peer_environment(_PEER % code, *arrays, theirs))
+        peer_seconds = statistics.median(peer_times)
+        for _ in range(1 + ROUNDS * len(peer_times)):  # The first round pays for our imports.
             empty_cache()
             shutil.rmtree(ours, ignore_errors=True)
             taken.append(seconds(work))

@@ -90,10 +90,9 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
     def peek(self, positions: Rows | slice) -> Array:
         """Like indexing, but read-only, and without a copy if the images lie one after another."""
         rows = self._pick(positions)
-        if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+        if _is_run(rows):
             index = int(self._starts.searchsorted(rows[0], "right")) - 1
-            is_run = isinstance(rows, range) or bool((np.diff(rows) == 1).all())
-            if is_run and rows[-1] < self._starts[index + 1] and self._is_plain(block := self._block(index)):
+            if rows[-1] < self._starts[index + 1] and self._is_plain(block := self._block(index)):
                 return frozen(block[rows[0] - self._starts[index] :][: len(rows)])
         return frozen(self._read(rows))
 
@@ -163,11 +162,12 @@ class Images(np.lib.mixins.NDArrayOperatorsMixin):
         # `take` saves a copy, but would first copy the whole of a block that is not laid out plainly.
         if self._is_plain(block):
             return block.take(rows, 0, out, "clip")
+        which = slice(rows[0], rows[-1] + 1) if _is_run(rows) else rows  # A slice saves a copy too.
         if block.ndim == 4 and block.strides[3] > block.strides[2]:
             for channel in range(3):  # A last axis of three would make NumPy's inner loop tiny.
-                out[..., channel] = block[..., channel][rows]
+                out[..., channel] = block[..., channel][which]
         else:
-            out[...] = block[rows]
+            out[...] = block[which]
         return out
 
     def _block(self, index: int) -> Array:
@@ -184,6 +184,12 @@ def frozen(values: Array) -> Array:
     view = values.view()
     view.flags.writeable = False
     return view
+
+
+def _is_run(rows: Rows | range) -> bool:
+    if getattr(rows, "ndim", 1) != 1 or not len(rows) or rows[-1] - rows[0] != len(rows) - 1:
+        return False
+    return isinstance(rows, range) or bool((np.diff(rows) == 1).all())
 
 
 def _hash_each(images: Array) -> NDArray[np.uint64]:

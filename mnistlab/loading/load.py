@@ -26,7 +26,7 @@ from mnistlab.wording import listing
 PathLike = str | os.PathLike[str]
 
 _MOST_PUBLISHED_FILES = 100
-_WORTH_A_THREAD = 2**24
+_WORTH_A_THREAD = 2**20
 
 
 def load(source: PathLike | Sequence[PathLike] = sample.NAME, **hints: Any) -> Dataset:

@@ -1,7 +1,7 @@
 """TFRecord: each record is its length, a CRC of that, the payload and a CRC of that."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from mnistlab.images import Array, Rows
 _HEADER = struct.Struct("<QI")
 _FRAMING = _HEADER.size + 4
 _RECORDS_AT_ONCE = 2**14
+_SHORT_PAYLOAD = 64
+"""Records this short are labels, of which few differ."""
 _MOST_MAPPED = 64
 """Each mapping holds a file descriptor, so more shards than this are joined in the cache."""
 _INFLATED_AT_ONCE = 2**17
@@ -62,13 +64,7 @@ def framed_rows(columns: list[tuple[bytes, Bytes]]) -> Bytes:
         lead = _header(cells.shape[1] - _FRAMING) + prefix
         cells[:, : len(lead)] = np.frombuffer(lead, np.uint8)
         cells[:, len(lead) : -4] = rest
-        payloads = cells[:, _HEADER.size : -4]
-        which: slice | Array = slice(None)
-        if rest.shape[1] == 8:  # Labels, of which few differ.
-            _, firsts, which = np.unique(rest.view(np.int64)[:, 0], return_index=True, return_inverse=True)
-            payloads = payloads[firsts]
-        each = payloads.view(f"V{payloads.shape[1]}")[:, 0].tolist()  # As bytes, the quickest to hand over.
-        cells[:, -4:] = _checksums(each)[which].view(np.uint8).reshape(-1, 4)
+        cells[:, -4:] = _row_checksums(cells[:, _HEADER.size : -4]).view(np.uint8).reshape(-1, 4)
     return table.reshape(-1)
 
 
@@ -112,7 +108,11 @@ def _checked(file: File, content: Bytes) -> Records:
             sizes, which = np.unique(lengths, return_inverse=True)
             wanted = _checksums(sizes.astype("<u8").reshape(-1, 1))[which]
             sound = wanted == gather(content, starts - 4, 4).view("<u4")[:, 0]
-            wanted = _checksums(Records(content, starts, lengths).payloads())
+            is_short = (sizes > 0) & (sizes <= _SHORT_PAYLOAD)
+            others = ~is_short[which]
+            wanted[others] = _checksums(Records(content, starts, lengths).pick(others).payloads())
+            for size in sizes[is_short]:
+                wanted[lengths == size] = _row_checksums(gather(content, starts[lengths == size], size))
             sound &= wanted == gather(content, starts + lengths, 4).view("<u4")[:, 0]
             if not sound.all():
                 raise file.error(
@@ -154,8 +154,16 @@ def _masked(crc: Any) -> Any:
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-def _checksums(payloads: Iterable[Any]) -> Array:
-    return _masked(np.fromiter(map(crc32c, payloads), np.uint32)).astype("<u4")
+def _checksums(payloads: Iterable[Any], crc: Callable[[Any], int] = crc32c) -> Array:
+    return _masked(np.fromiter(map(crc, payloads), np.uint32)).astype("<u4")
+
+
+def _row_checksums(payloads: Bytes) -> Array:
+    each = payloads.view(f"V{payloads.shape[1]}")[:, 0].tolist()  # As bytes, the quickest to hand over.
+    if payloads.shape[1] > _SHORT_PAYLOAD:
+        return _checksums(each)
+    known = {payload: crc32c(payload) for payload in set(each)}
+    return _checksums(each, known.__getitem__)
 
 
 def _header(length: int) -> bytes:
@@ -170,7 +178,7 @@ def _boundaries(content: Bytes) -> Iterator[Rows]:
         position = int(found[-1])
         # As a rule the lengths go on repeating, which can be checked for all at once.
         guess = found - found[0] + position
-        if len(guess) > 1 and guess[-1] <= len(content):
+        if len(guess := guess[guess <= len(content)]) > 1:
             lengths = gather(content, guess[:-1], 8).view("<i8")[:, 0]
             if np.array_equal(lengths + _FRAMING, np.diff(guess)):
                 yield (found := guess)
