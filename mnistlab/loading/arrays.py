@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mnistlab import parallel
 from mnistlab.dataset import Dataset, Info
 from mnistlab.errors import SettingError, SourceError
 from mnistlab.formats import names
@@ -14,6 +15,8 @@ from mnistlab.formats.tables.column_names import label_columns
 from mnistlab.images import Array
 from mnistlab.loading.assemble import assemble
 from mnistlab.loading.labels import number_labels
+
+_COPIED_AT_ONCE = 2**23
 
 
 def from_arrays(
@@ -70,9 +73,13 @@ def _copied(values: Any) -> Array:
             values = (values.float() if "bfloat" in str(values.dtype) else values).numpy()
         elif hasattr(values, "toarray"):
             values = values.toarray()
-        return np.atleast_1d(np.asarray(values).copy())
+        given = np.atleast_1d(np.asarray(values))
     except (ValueError, TypeError, RuntimeError) as error:
         raise SourceError(f"The values do not form one array ({error}). Give images of one size.") from None
+    copy = np.empty(given.shape, given.dtype)
+    spans = parallel.spans(len(given), 1 + _COPIED_AT_ONCE // (given[:1].nbytes or 1))
+    parallel.each(lambda span: np.copyto(copy[span], given[span]), spans)
+    return copy
 
 
 def _name_classes(reading: Reading, class_names: Mapping[int, str] | Sequence[str]) -> None:
