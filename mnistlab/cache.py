@@ -16,11 +16,10 @@ from numpy.typing import NDArray
 from mnistlab.errors import SettingError, SourceError, disk_errors
 from mnistlab.scratch import hold, is_held, scratch_folder, sweep
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 """Part of every key. Raise it when any reader or computation changes what it stores."""
 
 DEFAULT_LIMIT_GB = 20.0
-_NEGLIGIBLE_SHARE = 1e-4
 _INDEX = "index.json"
 _REMEDY = "Free some space, run `mnistlab cache --clear`, or move the cache with MNISTLAB_CACHE."
 
@@ -100,9 +99,7 @@ def entry(key: object, build: Callable[[Shelf], object]) -> Entry:
         (work / _INDEX).write_text(json.dumps({"arrays": shelf.arrays, "facts": facts}))
         with suppress(OSError, ValueError):  # Another process may have finished first.
             return _open(path)
-        # Trimming looks at every entry, so only one in 16 of the very small ones does it.
-        if (size := _size(work)) > limit() * _NEGLIGIBLE_SHARE or digest.startswith("0"):
-            trim(limit() - size)
+        trim(limit() - _size(work))
         shutil.rmtree(path, ignore_errors=True)
         try:
             work.rename(path)
@@ -162,6 +159,7 @@ def _entries() -> Path:
 
 
 def _size(path: str | Path) -> int:
+    """Without pathlib, which is slower: every new entry measures all the others."""
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(path) as found:
         return sum(
             _size(one.path) if one.is_dir(follow_symlinks=False) else one.stat().st_size for one in found

@@ -14,9 +14,9 @@ def whole_batches(samples: Samples, batch_size: int, target_bytes: int = _PIECE_
     return batch_size * max(1, target_bytes // (batch_size * samples[:1].nbytes))
 
 
-def shares(samples: Samples) -> list[Samples]:
+def shares(samples: Samples, batch_size: int = 1, finer: int = 1) -> list[Samples]:
     """A task's worth each. They depend on the data alone, so any number of workers writes the same bytes."""
-    return samples.cut(whole_batches(samples, 1, SHARE_BYTES))
+    return samples.cut(whole_batches(samples, batch_size, SHARE_BYTES // finer))
 
 
 def class_count(job: Job) -> int:

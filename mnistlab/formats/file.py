@@ -94,7 +94,7 @@ def identity_of(files: Sequence[File]) -> str:
     return listing_digest([file.name for file in files], [file.identity for file in files])
 
 
-def listing_digest(names: list[str], identities: list[Any]) -> str:
+def listing_digest(names: list[str], identities: list[tuple[Any, ...]]) -> str:
     packed = marshal.dumps((names, identities), 2)  # Later versions depend on object sharing.
     return xxhash.xxh3_128_hexdigest(packed)
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from mnistlab import cache, parallel, progress
 from mnistlab.errors import ExportError, HintNeeded, SettingError, SourceError
-from mnistlab.formats import batching, names, nd4j
-from mnistlab.formats.batching import class_count, whole_batches
+from mnistlab.formats import names, nd4j
+from mnistlab.formats.batching import class_count, shares, whole_batches
 from mnistlab.formats.components import settle
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
@@ -186,7 +186,7 @@ def tasks(job: Job) -> list[Task]:
             raise ExportError(f"A batch of {size:,} has more values than ND4J can count. Lower batch_size.")
         write = partial(_write, job.format == "multi-minibatches", job.layout, size, pattern, width)
         start = 0
-        for share in samples.cut(whole_batches(samples, size, batching.SHARE_BYTES // _TASKS_A_SHARE)):
+        for share in shares(samples, size, _TASKS_A_SHARE):
             found.append(Task(partial(write, start // size, share), len(share)))
             start += len(share)
     return found

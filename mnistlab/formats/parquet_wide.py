@@ -81,7 +81,8 @@ def _decoded(
                 for name, column, values in zip(names[band], columns, narrowed, strict=True):
                     places[numeric[name]].append(_Place(len(values), values.dtype, spill.tell()))
                     spill.write(values.data)
-                    with_gaps.update([numeric[name]] if column.null_count else [])
+                    if column.null_count:
+                        with_gaps.add(numeric[name])
             progress.advance(len(batch) * len(columns))
 
     with TemporaryFile(buffering=_WRITTEN_AT_ONCE, dir=cache.folder()) as spill:

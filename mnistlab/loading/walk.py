@@ -4,8 +4,8 @@ import os
 import stat
 import time
 from collections.abc import Sequence
-from itertools import chain, takewhile
-from operator import attrgetter
+from itertools import takewhile
+from operator import attrgetter, itemgetter
 from pathlib import Path
 
 from mnistlab import cache
@@ -20,8 +20,6 @@ _READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _CLOCK_TICK = 0.02
 _HIDDEN = (".", "~$")
 _identity = attrgetter("st_size", "st_dev", "st_ino", "st_mtime_ns", "st_ctime_ns")
-_STAMPS = 5
-"""How many numbers make an identity."""
 _SYSTEM_NAMES = {
     "__macosx",
     "__pycache__",
@@ -98,11 +96,19 @@ class _Walk:
             raise SourceError(
                 f"There are more than {MAX_FILES:,} files around {path}. Open a smaller folder."
             )
-        plain = filter(is_picture, [entry.name for entry in entries if entry.is_file(follow_symlinks=False)])
-        if pictures := [name for name in plain if not name.startswith(_HIDDEN)]:
+        pictures, rest = [], []
+        for entry in entries:
+            if (
+                is_picture(entry.name)
+                and not entry.name.startswith(_HIDDEN)
+                and entry.is_file(follow_symlinks=False)
+            ):
+                pictures.append(entry.name)
+            else:
+                rest.append(entry)
+        if pictures:
             self.files.append(_Album(prefix, os.path.join(path, ""), pictures))
-        taken = set(pictures)
-        for entry in sorted((entry for entry in entries if entry.name not in taken), key=attrgetter("name")):
+        for entry in sorted(rest, key=attrgetter("name")):
             if is_ignored(entry.name):
                 continue
             if entry.is_symlink():
@@ -136,14 +142,12 @@ class _Album(_DiskFile):
 
     def __init__(self, prefix: str, folder: str, names: list[str]) -> None:
         self._prefix, self._folder, self._names, self.count = prefix, folder, names, len(names)
-        # One flat list: keeping a tuple for each picture would set off the garbage collector again and again.
-        statuses = map(os.stat, map(folder.__add__, names))
-        self._stamps = stamps = list(chain.from_iterable(map(_identity, statuses)))
-        first, newest = min(names), max(stamps[_STAMPS - 1 :: _STAMPS])
-        own = stamps[names.index(first) * _STAMPS :][:3]
-        super().__init__(prefix + first, folder + first, (*own, listing_digest(names, stamps), newest))
+        self._identities = [_identity(os.stat(folder + name)) for name in names]
+        first = min(self._names)
+        digest = listing_digest(self._names, self._identities)
+        own, newest = self._identities[self._names.index(first)], max(map(itemgetter(-1), self._identities))
+        super().__init__(prefix + first, self._folder + first, (*own[:3], digest, newest))
 
     def members(self) -> list[File]:
-        identities = zip(*(self._stamps[at::_STAMPS] for at in range(_STAMPS)), strict=True)
-        pictures = sorted(zip(self._names, identities, strict=True))
+        pictures = sorted(zip(self._names, self._identities, strict=True))
         return [_DiskFile(self._prefix + name, self._folder + name, identity) for name, identity in pictures]

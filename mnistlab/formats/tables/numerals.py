@@ -9,7 +9,7 @@ from mnistlab.images import Array
 
 _ZERO, _NEWLINE, _RETURN = b"0\n\r"
 _TRIED_FIRST = 256
-_LONGEST_CELL_BYTES = 1000
+LONGEST_CELL = 1000
 
 
 def single_digits(block: memoryview, delimiter: bytes, width: int) -> Array | None:
@@ -54,7 +54,7 @@ def parse_lines(
     kept = aside[:, : width - len(numeric)].ravel()
     starts = np.where(kept, ends[kept - 1] + 1, 0)
     lengths = ends[kept] - starts
-    if (longest := lengths.max(initial=1)) > _LONGEST_CELL_BYTES:
+    if (longest := lengths.max(initial=1)) > LONGEST_CELL:
         return None
     places = np.arange(longest)
     others = (raw.take(starts[:, None] + places, mode="clip") * (places < lengths[:, None])).view(

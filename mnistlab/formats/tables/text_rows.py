@@ -15,14 +15,13 @@ from mnistlab.formats.tables.column_names import label_columns
 from mnistlab.formats.tables.columns import Layout, find_layout
 from mnistlab.formats.tables.delimited import NUMBER, Delimited, is_numeric, typed
 from mnistlab.formats.tables.label_lists import refuse_stray_text
-from mnistlab.formats.tables.numerals import parse_lines, parse_rows, single_digits
+from mnistlab.formats.tables.numerals import LONGEST_CELL, parse_lines, parse_rows, single_digits
 from mnistlab.images import Array
 
 _SAMPLED_ROWS = 128
 _SAMPLED_VALUES = 2**20
 _BLOCK_CELLS = 2**18
 _LONGEST_NUMBER = 25
-_LONGEST_CELL = 1000
 _TOTALS = ("total", "totals", "sum", "grand total")
 
 
@@ -170,7 +169,7 @@ class _Rows:
                 raise error(index, f"this is a row of totals ({cells[0]!r}), not an image. Remove it.")
             indices.append(index)
             rows.append("\t".join(map(cells.__getitem__, layout.pixels)).encode())
-            others.append([cells[column][:_LONGEST_CELL] for column in self._others])
+            others.append([cells[column][:LONGEST_CELL] for column in self._others])
         pixels = parse_rows(rows, b"\t", len(layout.pixels))
         if pixels is not None:
             return pixels, np.array(others, str).reshape(len(rows), len(self._others))
@@ -184,4 +183,4 @@ class _Rows:
 
 
 def _is_plain(cells: list[str]) -> bool:
-    return len(cells) == 1 and len(cells[0]) <= _LONGEST_CELL and cells[0].lower().rstrip(":") not in _TOTALS
+    return len(cells) == 1 and len(cells[0]) <= LONGEST_CELL and cells[0].lower().rstrip(":") not in _TOTALS
