@@ -62,6 +62,55 @@ def writing(
     )
 
 
+def summed(write: Callable[[Path], object]) -> Callable[[Path], object]:
+    return lambda out: [write(out), *(hashlib.sha256(file.read_bytes()) for file in out.iterdir())]
+
+
+def save_batches(images: np.ndarray, labels: np.ndarray | None, out: Path) -> None:
+    one_hot = None if labels is None else np.eye(labels.max() + 1)
+    for start in range(0, len(images), 64):
+        span = slice(start, start + 64)
+        arrays = [images[span]] if labels is None else [images[span], one_hot[labels[span]]]
+        (out / f"{start}.bin").write_bytes(b"".join(one.astype(">f4").tobytes() for one in arrays))
+
+
+def batch_reader(folder: Path, images: np.ndarray, labels: np.ndarray | None) -> Callable[[], object]:
+    """A loop that is told where the values lie in an export's files, which no reader could know."""
+    files = [folder / f"dataset-{number}.bin" for number in range(-(-len(images) // 64))]
+    first, size, width = files[0].read_bytes(), images[0].size, 0 if labels is None else int(labels.max()) + 1
+    start, headers = first.index(b"FLOAT") + len(b"FLOAT"), len(first) - 64 * 4 * (size + width)
+
+    def read() -> tuple[np.ndarray, np.ndarray | None]:
+        x, y = [], []
+        for content in map(Path.read_bytes, files):
+            count = (len(content) - headers) // (4 * (size + width))
+            x.append(np.frombuffer(content, ">f4", count * size, start))
+            y.append(np.frombuffer(content[len(content) - 4 * width * count :], ">f4"))
+        classes = np.concatenate(y).reshape(-1, width).argmax(1) if width else None
+        return np.concatenate(x, dtype=np.float32), classes
+
+    stored = np.moveaxis(images, -1, 1) if images.ndim == 4 else images
+    assert all(map(np.array_equal, read(), (stored.ravel(), labels)))
+    return read
+
+
+def save_with_datasets(images: np.ndarray, labels: np.ndarray | None, path: Path) -> None:
+    import datasets
+    from PIL import Image
+
+    columns, features = {"image": [Image.fromarray(image) for image in images]}, {"image": datasets.Image()}
+    if labels is not None:
+        columns["label"], features["label"] = labels, datasets.ClassLabel(num_classes=int(labels.max()) + 1)
+    datasets.Dataset.from_dict(columns, datasets.Features(features)).to_parquet(path)
+
+
+def read_with_datasets(path: Path) -> object:
+    import datasets
+
+    shutil.rmtree(kept := Path(os.environ["MNISTLAB_CACHE"]).with_name("datasets"), ignore_errors=True)
+    return datasets.Dataset.from_parquet(str(path), cache_dir=str(kept)).with_format("numpy")[:]
+
+
 def _plan(images: np.ndarray, labels: np.ndarray | None) -> mnistlab.Plan:
     return mnistlab.Recipe().plan(mnistlab.from_arrays(images, labels))
 
@@ -130,21 +179,11 @@ def _pictures(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[
 
 
 def _parquet(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
-    import datasets
+    import datasets  # noqa: F401  Ahead of the timing.
     import pandas as pd
-    from PIL import Image
 
-    features = datasets.Features({"image": datasets.Image(), "label": datasets.ClassLabel(num_classes=10)})
-    path, theirs_cache = folder / "train.parquet", folder / "datasets"
-
-    def save(_: Path) -> None:
-        columns = {"image": [Image.fromarray(image) for image in images], "label": labels}
-        datasets.Dataset.from_dict(columns, features).to_parquet(path)
-
-    def to_arrays() -> object:
-        shutil.rmtree(theirs_cache, ignore_errors=True)
-        return datasets.Dataset.from_parquet(str(path), cache_dir=str(theirs_cache)).with_format("numpy")[:]
-
+    path = folder / "train.parquet"
+    save, to_arrays = lambda _: save_with_datasets(images, labels, path), partial(read_with_datasets, path)
     yield writing("Parquet, 60,000", "datasets", save, _plan(images, labels), folder / "parquet")
     yield from opening("Hugging Face Parquet, 60,000", "datasets", to_arrays, path, 2)
     wide = folder / "wide.parquet"
@@ -183,14 +222,6 @@ def _containers(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterato
 def _binary(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Result]:
     import idx2numpy
 
-    def summed(write: Callable[[Path], object]) -> Callable[[Path], object]:
-        return lambda out: [write(out), *(hashlib.sha256(file.read_bytes()) for file in out.iterdir())]
-
-    def batches(out: Path) -> None:
-        for start in range(0, len(images), 64):
-            arrays = images[start : start + 64], np.eye(10)[labels[start : start + 64]]
-            (out / f"{start}.bin").write_bytes(b"".join(one.astype(">f4").tobytes() for one in arrays))
-
     arrays, plan = {"x": images, "y": labels.astype(np.uint8)}, _plan(images, labels)
     writers = {
         "npz": ("np.savez", lambda out: np.savez(out / "a", **arrays)),
@@ -199,26 +230,12 @@ def _binary(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Re
             "idx2numpy",
             lambda out: [idx2numpy.convert_to_file(str(out / k), v) for k, v in arrays.items()],
         ),
-        "minibatches": ("a NumPy loop", batches),
+        "minibatches": ("a NumPy loop", partial(save_batches, images, labels)),
     }
     for name, (peer, write) in writers.items():
         yield writing(f"{name}, 60,000", f"{peer} + SHA-256", summed(write), plan, folder / name, 5)
 
-    # The baseline is told where the values lie, which no reader could know.
-    files = [folder / f"minibatches/train/dataset-{number}.bin" for number in range(-(-len(images) // 64))]
-    first = files[0].read_bytes()
-    start = first.index(b"FLOAT") + len(b"FLOAT")
-    between = first.rindex(b"FLOAT") + len(b"FLOAT") - start - 64 * 784 * 4
-
-    def read_batches() -> tuple[np.ndarray, np.ndarray]:
-        x, y = [], []
-        for content in map(Path.read_bytes, files):
-            count = (len(content) - start - between) // (4 * 794)
-            x.append(np.frombuffer(content, ">f4", count * 784, start))
-            y.append(np.frombuffer(content[-40 * count :], ">f4"))
-        return np.concatenate(x, dtype=np.float32), np.concatenate(y).reshape(-1, 10).argmax(1)
-
-    assert all(map(np.array_equal, read_batches(), (images.ravel(), labels)))
+    read_batches = batch_reader(folder / "minibatches/train", images, labels)
     yield from opening("minibatches, 60,000", "a NumPy loop", read_batches, folder / "minibatches/train")
     path = folder / "packed.npz"
     np.savez_compressed(path, **arrays)

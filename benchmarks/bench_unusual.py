@@ -1,16 +1,24 @@
-"""Every reader and writer on inputs unlike MNIST. Each line is the input on which that job does worst."""
+"""Readers and writers on inputs unlike MNIST. Each line is the input on which that job does worst."""
 
 import gzip
-import hashlib
 import pickle
 import shutil
 from collections import defaultdict
 from functools import partial
 
 import h5py
+import idx2numpy
 import numpy as np
 import pandas as pd
-from bench_formats import opening, writing
+from bench_formats import (
+    batch_reader,
+    opening,
+    read_with_datasets,
+    save_batches,
+    save_with_datasets,
+    summed,
+    writing,
+)
 from harness import FASHION, colour_photos
 from PIL import Image
 from scipy.io import loadmat, savemat
@@ -19,6 +27,8 @@ import mnistlab
 
 
 def run(scratch):
+    import datasets  # noqa: F401  Ahead of the timing, and after bench_formats has set it offline.
+
     fashion, random = mnistlab.load(FASHION), np.random.default_rng(0)
     x, y = fashion.images[:10_000], np.array(fashion.labels[:10_000])
     inputs = {
@@ -48,8 +58,12 @@ def exported(folder, x, y):
     arrays = {"x": x} if y is None else {"x": x, "y": y}
     plan, table = mnistlab.Recipe().plan(mnistlab.from_arrays(x, y)), as_table(x, y)
 
-    def summed(write):
-        return lambda out: [write(out), *(hashlib.sha256(file.read_bytes()) for file in out.iterdir())]
+    def save_each(out):
+        return [np.save(out / name, values) for name, values in arrays.items()]
+
+    def save_idx(out):
+        for name, values in arrays.items():
+            idx2numpy.convert_to_file(str(out / name), values.astype(np.int32) if name == "y" else values)
 
     def pictures(out):
         for index, image in enumerate(x):
@@ -65,6 +79,19 @@ def exported(folder, x, y):
             ("np.savez + SHA-256", summed(lambda out: np.savez(out / "a", **arrays))),
             ("np.load", lambda path: dict(np.load(path))),
         ),
+        "npy": (
+            "",
+            ("np.save + SHA-256", summed(save_each)),
+            ("np.load", lambda path: list(map(np.load, path.glob("*.npy")))),
+        ),
+        "idx": (
+            "",
+            ("idx2numpy + SHA-256", summed(save_idx)),
+            (
+                "idx2numpy",
+                lambda path: [idx2numpy.convert_from_file(str(one)) for one in path.glob("*ubyte")],
+            ),
+        ),
         "csv": (
             "train.csv",
             ("pandas to_csv", lambda out: table.to_csv(out / "a", index=False)),
@@ -78,10 +105,18 @@ def exported(folder, x, y):
     }
     if x.dtype == np.uint8:
         formats["png"] = ("train", ("a Pillow loop", pictures), ("a Pillow loop", read_pictures))
+        formats["parquet"] = (
+            "data/train-00000-of-00001.parquet",
+            ("datasets", lambda out: save_with_datasets(x, y, out / "a.parquet")),
+            ("datasets", read_with_datasets),
+        )
     for name, (place, write, (peer, read)) in formats.items():
-        yield writing(name, *write, plan, folder / name, 5 if name == "npz" else 1)
+        yield writing(name, *write, plan, folder / name, 5 if name in ("npz", "npy") else 1)
         path = folder / name / place
         yield from opening(name, peer, partial(read, path), path)
+    save, out = summed(partial(save_batches, x, y)), folder / "minibatches"
+    yield writing("minibatches", "a NumPy loop + SHA-256", save, plan, out, 3)
+    yield from opening("minibatches", "a NumPy loop", batch_reader(out / "train", x, y), out)
 
 
 def saved_by_others(folder, x, y):
