@@ -94,6 +94,11 @@ def batch_reader(folder: Path, images: np.ndarray, labels: np.ndarray | None) ->
     return read
 
 
+def read_cifar(path: Path, label_bytes: int) -> np.ndarray:
+    planes = np.fromfile(path, np.uint8).reshape(-1, label_bytes + 3072)[:, label_bytes:]
+    return planes.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1).copy()
+
+
 def save_with_datasets(images: np.ndarray, labels: np.ndarray | None, path: Path) -> None:
     import datasets
     from PIL import Image
@@ -244,14 +249,4 @@ def _binary(folder: Path, images: np.ndarray, labels: np.ndarray) -> Iterator[Re
     path = folder / "data_batch_1.bin"
     padded = np.pad(images[:50_000], [(0, 0), (2, 2), (2, 2)]).reshape(-1, 1024)
     np.column_stack([arrays["y"][:50_000], padded, padded[::-1], 255 - padded]).tofile(path)
-
-    def read_cifar() -> object:
-        return (
-            np.fromfile(path, np.uint8)
-            .reshape(-1, 3073)[:, 1:]
-            .reshape(-1, 3, 32, 32)
-            .transpose(0, 2, 3, 1)
-            .copy()
-        )
-
-    yield from opening("CIFAR batches, 50,000", "NumPy", read_cifar, path)
+    yield from opening("CIFAR batches, 50,000", "NumPy", partial(read_cifar, path, 1), path)

@@ -1,9 +1,10 @@
-"""Readers and writers on inputs unlike MNIST. Each line is the input on which that job does worst."""
+"""Readers and writers on inputs unlike MNIST."""
 
 import gzip
 import pickle
 import shutil
-from collections import defaultdict
+import tarfile
+import zipfile
 from functools import partial
 
 import h5py
@@ -13,45 +14,45 @@ import pandas as pd
 from bench_formats import (
     batch_reader,
     opening,
+    read_cifar,
     read_with_datasets,
     save_batches,
     save_with_datasets,
     summed,
     writing,
 )
-from harness import FASHION, colour_photos
+from harness import on_unusual_inputs
 from PIL import Image
 from scipy.io import loadmat, savemat
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import mnistlab
+
+MOST_SPARSE_VALUES = 2 * 10**7
+"""scikit-learn takes a minute to write this many."""
 
 
 def run(scratch):
     import datasets  # noqa: F401  Ahead of the timing, and after bench_formats has set it offline.
 
-    fashion, random = mnistlab.load(FASHION), np.random.default_rng(0)
-    x, y = fashion.images[:10_000], np.array(fashion.labels[:10_000])
-    inputs = {
-        "1,000 colour 64×64": (colour_photos(fashion)[:1000], y[:1000]),
-        "10,000 noisy float": ((x / 255 + random.normal(0, 0.01, x.shape)).astype(np.float32), y),
-        "10,000 in 1,000 classes": (x, np.arange(len(x)) % 1000),
-        "10,000 unlabelled": (x, None),
-        "30,000 of 8×8": (np.tile(x[:, 2:26:3, 2:26:3], (3, 1, 1)), np.tile(y, 3)),
-    }
-    by_job = defaultdict(list)
-    for title, (images, labels) in inputs.items():
-        (folder := scratch / "unusual").mkdir()
-        for result in (*exported(folder, images, labels), *saved_by_others(folder, images, labels)):
-            if not result.job.endswith("again"):
-                by_job[result.job].append(result._replace(job=f"{result.job}, {title}"))
-        shutil.rmtree(folder)
-    for results in by_job.values():
-        yield min(results, key=lambda result: result.theirs / result.ours)
+    def compare(*given):
+        for jobs in (exported, saved_by_others, packed_pictures, cifar):
+            yield from jobs(*given)
+
+    return on_unusual_inputs(compare, scratch)
 
 
 def as_table(x, y):
     frame = pd.DataFrame(x.reshape(len(x), -1)).add_prefix("pixel")
     return frame if y is None else pd.concat([pd.Series(y, name="label"), frame], axis=1)
+
+
+def read_pictures(files):
+    return np.array([np.asarray(Image.open(file)) for file in files])
+
+
+def read_folder(path):
+    return read_pictures(sorted(path.rglob("*.*")))
 
 
 def exported(folder, x, y):
@@ -68,9 +69,6 @@ def exported(folder, x, y):
     def pictures(out):
         for index, image in enumerate(x):
             Image.fromarray(image).save(out / f"{index}.png")
-
-    def read_pictures(path):
-        return np.array([np.asarray(Image.open(file)) for file in sorted(path.rglob("*.png"))])
 
     # For each format: the file to open; the peer's writer and its name; its reader and that one's name.
     formats = {
@@ -104,7 +102,7 @@ def exported(folder, x, y):
         ),
     }
     if x.dtype == np.uint8:
-        formats["png"] = ("train", ("a Pillow loop", pictures), ("a Pillow loop", read_pictures))
+        formats["png"] = ("train", ("a Pillow loop", pictures), ("a Pillow loop", read_folder))
         formats["parquet"] = (
             "data/train-00000-of-00001.parquet",
             ("datasets", lambda out: save_with_datasets(x, y, out / "a.parquet")),
@@ -143,5 +141,58 @@ def saved_by_others(folder, x, y):
         "a.npz": ("compressed NPZ", "np.load", lambda path: dict(np.load(path))),
         "a.parquet": ("wide Parquet", "pandas.read_parquet", wide),
     }
+    if x.dtype.kind == "f":
+        as_table(x.astype(float).round(3), y).to_csv(folder / "a.csv", index=False)
+        peers["a.csv"] = ("CSV of short decimals", "pandas.read_csv", pd.read_csv)
     for name, (job, peer, read) in peers.items():
         yield from opening(job, peer, partial(read, folder / name), folder / name)
+
+    if y is not None:  # A LIBSVM row begins with its label.
+        path, flat = folder / "a.svm", x.reshape(len(x), -1)[: MOST_SPARSE_VALUES // x[0].size]
+        dump_svmlight_file(flat.astype(float), y[: len(flat)], str(path), zero_based=False)
+        job = "LIBSVM" if len(flat) == len(x) else f"LIBSVM, first {len(flat):,}"
+        yield from opening(
+            job, "scikit-learn", lambda: load_svmlight_file(path)[0].toarray(), path, shape=x.shape[1:]
+        )
+
+
+def packed_pictures(folder, x, y):
+    if x.dtype != np.uint8:
+        return
+    for index, image in enumerate(x):
+        (place := folder / "photos" / ("" if y is None else str(y[index]))).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(place / f"{index}.jpg")
+    for kind in ("zip", "gztar"):
+        shutil.make_archive(folder / "photos", kind, folder / "photos")
+
+    def read_zip(path):
+        with zipfile.ZipFile(path) as archive:
+            return read_pictures(archive.open(name) for name in archive.namelist() if name.endswith(".jpg"))
+
+    def read_tar(path):
+        with tarfile.open(path) as archive:
+            return read_pictures(archive.extractfile(member) for member in archive if member.isfile())
+
+    for name, job, read in (
+        ("photos", "JPEG", read_folder),
+        ("photos.zip", "a ZIP of JPEG", read_zip),
+        ("photos.tar.gz", "a tar.gz of JPEG", read_tar),
+    ):
+        yield from opening(job, "a Pillow loop", partial(read, folder / name), folder / name)
+
+
+def cifar(folder, x, y):
+    """CIFAR's files hold only labelled colour bytes of 32×32, so these are a corner of each, in 100 classes."""
+    if x.ndim != 4:
+        return
+    planes, fine = np.moveaxis(x[:, :32, :32], -1, 1).reshape(len(x), -1), np.arange(len(x)) % 100
+    np.column_stack([y.astype(np.uint8), fine.astype(np.uint8), planes]).tofile(path := folder / "train.bin")
+    yield from opening("CIFAR-100 batch", "NumPy", partial(read_cifar, path, 2), path)
+
+    batch = {b"data": planes, b"coarse_labels": y.tolist(), b"fine_labels": fine.tolist()}
+    (path := folder / "test").write_bytes(pickle.dumps(batch))
+
+    def unpickle():
+        return np.moveaxis(pickle.loads(path.read_bytes())[b"data"].reshape(-1, 3, 32, 32), 1, -1).copy()
+
+    yield from opening("CIFAR-100 pickle", "pickle + NumPy", unpickle, path)

@@ -1,5 +1,6 @@
 """Side-by-side timing. Each `bench_*.py` has `run(scratch)`, which yields a Result for each job."""
 
+import json
 import os
 import re
 import shutil
@@ -7,9 +8,9 @@ import statistics
 import struct
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,10 +55,10 @@ def empty_cache() -> None:
     shutil.rmtree(os.environ["MNISTLAB_CACHE"], ignore_errors=True)
 
 
-def in_peer_environment(code: str, *arguments: object) -> float:
-    """Run code with the Python that has TensorFlow, cleanlab and UMAP. Its last line of output is its seconds."""
+def in_peer_environment(code: str, *arguments: object) -> Any:
+    """Run code with the Python that has TensorFlow, cleanlab and UMAP. Its last line is its answer, as JSON."""
     command = [os.environ["MNISTLAB_BENCH_PEERS"], "-c", code, *map(str, arguments)]
-    return float(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1])
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout.splitlines()[-1])
 
 
 class Run(NamedTuple):
@@ -87,6 +88,35 @@ def colour_photos(fashion: mnistlab.Dataset) -> np.ndarray:
     """10,000 colour images of 64×64."""
     grey = mnistlab.Recipe(size=64).plan(fashion[:10_000]).arrays()[0]
     return np.stack([grey, grey[::-1], grey[:, ::-1]], -1)
+
+
+def on_unusual_inputs(
+    compare: Callable[[Path, np.ndarray, np.ndarray | None], Iterable[Result]], scratch: Path
+) -> Iterator[Result]:
+    """Each job's result on the small input where it does worst, then on a large one. BENCH_ALL=1 shows all."""
+    fashion, random = mnistlab.load(FASHION), np.random.default_rng(0)
+    x, y, colour = fashion.images[:10_000], np.array(fashion.labels[:10_000]), colour_photos(fashion)
+    inputs = {
+        "1,000 colour 64×64": (colour[:1000], y[:1000]),
+        "10,000 noisy float": ((x / 255 + random.normal(0, 0.01, x.shape)).astype(np.float32), y),
+        "10,000 in 1,000 classes": (x, np.arange(len(x)) % 1000),
+        "10,000 unlabelled": (x, None),
+        "30,000 of 8×8": (fashion.images[:30_000, 2:26:3, 2:26:3], np.array(fashion.labels[:30_000])),
+        "10,000 colour 64×64": (colour, y),
+    }
+    by_job: dict[str, list[Result]] = {}
+    large = []
+    for title, (images, labels) in inputs.items():
+        (folder := scratch / "unusual").mkdir()
+        for result in compare(folder, np.ascontiguousarray(images), labels):
+            if not result.job.endswith("again"):
+                kept = large if images is colour else by_job.setdefault(result.job, [])
+                kept.append(result._replace(job=f"{result.job}, {title}"))
+        shutil.rmtree(folder)
+    for results in by_job.values():
+        results.sort(key=lambda result: result.theirs / result.ours)
+        yield from results if os.environ.get("BENCH_ALL") else results[:1]
+    yield from large
 
 
 def shifted_copies(folder: Path, count: int) -> Path:
