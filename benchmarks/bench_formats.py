@@ -113,7 +113,8 @@ def read_with_datasets(path: Path) -> object:
     import datasets
 
     shutil.rmtree(kept := Path(os.environ["MNISTLAB_CACHE"]).with_name("datasets"), ignore_errors=True)
-    return datasets.Dataset.from_parquet(str(path), cache_dir=str(kept)).with_format("numpy")[:]
+    files = list(map(str, sorted(path.iterdir()) if path.is_dir() else [path]))
+    return datasets.Dataset.from_parquet(files, cache_dir=str(kept)).with_format("numpy")[:]
 
 
 def _plan(images: np.ndarray, labels: np.ndarray | None) -> mnistlab.Plan:

@@ -104,7 +104,7 @@ def exported(folder, x, y):
     if x.dtype == np.uint8:
         formats["png"] = ("train", ("a Pillow loop", pictures), ("a Pillow loop", read_folder))
         formats["parquet"] = (
-            "data/train-00000-of-00001.parquet",
+            "data",
             ("datasets", lambda out: save_with_datasets(x, y, out / "a.parquet")),
             ("datasets", read_with_datasets),
         )

@@ -28,6 +28,10 @@ class Result(NamedTuple):
     """The least acceptable theirs / ours."""
     unit: str = "s"
 
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
+
 
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
@@ -104,19 +108,20 @@ def on_unusual_inputs(
         "30,000 of 8×8": (fashion.images[:30_000, 2:26:3, 2:26:3], np.array(fashion.labels[:30_000])),
         "10,000 colour 64×64": (colour, y),
     }
-    by_job: dict[str, list[Result]] = {}
-    large = []
+    worst: dict[str, Result] = {}
     for title, (images, labels) in inputs.items():
         (folder := scratch / "unusual").mkdir()
+        if images is colour:
+            yield from worst.values()
         for result in compare(folder, np.ascontiguousarray(images), labels):
-            if not result.job.endswith("again"):
-                kept = large if images is colour else by_job.setdefault(result.job, [])
-                kept.append(result._replace(job=f"{result.job}, {title}"))
+            if result.job.endswith("again"):
+                continue
+            titled = result._replace(job=f"{result.job}, {title}")
+            if images is colour or os.environ.get("BENCH_ALL"):
+                yield titled
+            else:
+                worst[result.job] = min(worst.get(result.job, titled), titled, key=lambda one: one.ratio)
         shutil.rmtree(folder)
-    for results in by_job.values():
-        results.sort(key=lambda result: result.theirs / result.ours)
-        yield from results if os.environ.get("BENCH_ALL") else results[:1]
-    yield from large
 
 
 def shifted_copies(folder: Path, count: int) -> Path:

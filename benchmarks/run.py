@@ -17,7 +17,7 @@ def amount(value: float, unit: str) -> str:
 
 
 def line(result: Result) -> str:
-    ratio = result.theirs / result.ours
+    ratio = result.ratio
     verdict = f"{result.target:.2g}×" if result.target < 10 else f"{result.target:.0f}×"
     shown = f"{ratio:.2f}×" if ratio < 9.995 else f"{ratio:.0f}×"
     times = (amount(value, result.unit) for value in (result.theirs, result.ours))

@@ -10,7 +10,8 @@ from making import assert_holds, notes, picture, refusal, some_digits, some_phot
 from PIL import Image
 
 import mnistlab
-from mnistlab.formats.imaging.pixels import decode_alike, decode_picture, encode_png
+from mnistlab.formats.imaging.pixels import decode_picture, encode_png
+from mnistlab.formats.imaging.plain import decode_alike, plain_picture
 
 SIDES = st.integers(1, 9)
 
@@ -104,6 +105,29 @@ def test_numeric_folders_are_the_labels_and_numbered_files_give_the_order(tmp_pa
     assert_holds(mnistlab.load(tmp_path), images[:3], [10, 2, 10])
 
 
+@given(
+    arrays(np.uint8, st.tuples(SIDES, SIDES) | st.tuples(SIDES, SIDES, st.just(3))),
+    st.sets(st.sampled_from(["progressive", "optimize", "keep_rgb", "restart_marker_blocks"])),
+)
+def test_plain_jpeg_agrees_with_pillow(image, options):
+    content = picture(image, "jpeg", comment="A digit", **dict.fromkeys(options, 1))
+    assert plain_picture(content)
+    assert np.array_equal(decode_picture(content), Image.open(io.BytesIO(content)))
+
+
+def test_a_damaged_jpeg_is_refused_or_decoded_as_pillow_does():
+    sound, random, refused = picture(some_photos(1)[0][0], "jpeg"), np.random.default_rng(0), 0
+    for place in range(len(sound)):
+        for content in (sound[:place], sound[:place] + random.bytes(1) + sound[place + 1 :]):
+            try:
+                pixels = decode_picture(content)
+            except ValueError:
+                refused += 1
+            else:
+                assert np.array_equal(pixels, Image.open(io.BytesIO(content)))
+    assert len(sound) < refused < 2 * len(sound)
+
+
 def test_pictures_outside_the_class_folders_are_named(tmp_path):
     images = folders(tmp_path, ["a/1.png", "b/2.png", "preview.png"])
     dataset = mnistlab.load(tmp_path)
@@ -140,6 +164,9 @@ def test_as_a_viewer_shows_it():
     exif = Image.Exif()
     exif[0x0112] = 6
     assert np.array_equal(decode_picture(picture(image, exif=exif)), np.rot90(image, -1))
+    assert decode_picture(picture(image, "jpeg", exif=exif)).shape == image.T.shape
+    turning = b'<rdf:Description tiff:Orientation="6"/>'
+    assert decode_picture(picture(image, "jpeg", xmp=turning)).shape == image.T.shape
 
 
 def test_mixed_sizes_are_fitted(tmp_path):

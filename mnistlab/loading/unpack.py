@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from lzma import LZMAError
 from typing import IO, Any
@@ -23,6 +23,7 @@ from mnistlab.loading.walk import is_ignored
 MAX_DEPTH = 6
 
 _BLOCK = 2**21
+_LOCAL_HEADER = struct.Struct("<26xHH")
 _FEW_MEMBERS, _QUICKLY_SUMMED = 100, 2**24
 """Below these, listing or checking a ZIP again takes less time than an entry in the cache."""
 _COMPRESSIONS = {
@@ -171,7 +172,22 @@ class _ZipMember(_Packed):
         return self._holder.archive.infolist()[self.identity[-1]]
 
     def read(self, most: int = -1) -> bytes:
-        return super().read(self._member.file_size + 1 if most < 0 else most)
+        member = self._member
+        if most < 0 and member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            # Opening a member takes longer than decoding a small picture. If this fails, zipfile says why.
+            with suppress(struct.error, *_DAMAGE):
+                content = self._as_stored(member).tobytes()
+                if member.compress_type == zipfile.ZIP_DEFLATED:
+                    content = isal_zlib.decompressobj(-15).decompress(content, member.file_size + 1)
+                if len(content) == member.file_size and isal_zlib.crc32(content) == member.CRC:
+                    return content
+        return super().read(member.file_size + 1 if most < 0 else most)
+
+    def _as_stored(self, member: zipfile.ZipInfo) -> Bytes:
+        """Its bytes in the archive. They follow a local header, whose name and extra field vary in length."""
+        outer, start = self._holder.file.content(), member.header_offset + _LOCAL_HEADER.size
+        start += sum(_LOCAL_HEADER.unpack_from(outer.data, member.header_offset))
+        return outer[start : start + member.compress_size]
 
     def _unpacking(self) -> Unpacking:
         stream = self._holder.archive.open(self._member)
@@ -180,15 +196,12 @@ class _ZipMember(_Packed):
         return stream, lambda: stream.tell() / self._member.file_size
 
     def _map(self) -> Bytes:
-        member, outer = self._member, self._holder.file.content()
+        member = self._member
         if member.compress_type != zipfile.ZIP_STORED:
             return super()._map()
         # An uncompressed member is used where it lies, once its checksum has been seen to match.
         self.read(0)  # zipfile checks the local header.
-        start = (
-            member.header_offset + 30 + sum(struct.unpack_from("<HH", outer.data, member.header_offset + 26))
-        )
-        content = outer[start : start + member.file_size]
+        content = self._as_stored(member)[: member.file_size]
         if len(content) < _QUICKLY_SUMMED:
             checksum = isal_zlib.crc32(content.data)
         else:

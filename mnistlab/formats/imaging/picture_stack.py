@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from mnistlab import cache, parallel, progress
 from mnistlab.errors import HintNeeded
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.imaging.pixels import TooLarge, decode_alike, decode_picture
+from mnistlab.formats.imaging.pixels import TooLarge, decode_picture
+from mnistlab.formats.imaging.plain import decode_alike
 from mnistlab.formats.shelving import shelve
-from mnistlab.images import CHUNK_VALUES, Array
+from mnistlab.images import CHUNK_VALUES, Array, chunk_length
 from mnistlab.wording import counted, dimensions, listing
 
 Item = TypeVar("Item")
@@ -19,7 +21,7 @@ Decoded = list[Array | ValueError]
 
 _FIRST_BATCH = 4
 _TINY_VALUES = 32 * 32 * 3
-_TINY_BATCH = 256
+_LONGEST_BATCH = 256
 _MOST_NAMED = 100
 _SIZE_ADVICE = "Give the hint size (--size HEIGHT,WIDTH) to fit every picture into one size, such as 128,128."
 
@@ -35,13 +37,13 @@ def store_pictures(
 
     `runs` gives the items in order, any number at a time. They are grey unless one has real colour.
     """
-    decode = partial(_decoded, content_of, hints.size)
 
     def chunks() -> Iterator[tuple[Array, list[tuple[int, str]]]]:
         model: tuple[int, Array] | None = None
         images: list[Array] = []
         faults: list[tuple[int, str]] = []
-        for position, result in enumerate(_each_decoded(decode, runs(), hints)):
+        results = chain.from_iterable(each_decoded(run, content_of, hints.size) for run in runs())
+        for position, result in enumerate(results):
             if isinstance(result, TooLarge):
                 raise HintNeeded(f"{name_of(position)}: {result}. {_SIZE_ADVICE}", "size")
             if isinstance(result, ValueError):
@@ -67,18 +69,21 @@ def skipped_note(faults: Sequence[Sequence[object]]) -> list[str]:
     return [f"Skipped {counted(len(faults), 'unreadable picture')}: {named}."] if faults else []
 
 
-def _each_decoded(
-    decode: Callable[[Sequence[Item]], Decoded], runs: Iterable[Sequence[Item]], hints: Hints
+def each_decoded(
+    items: Sequence[Item], content_of: Callable[[Item], bytes], size: tuple[int, int] | None
 ) -> Iterator[Array | ValueError]:
-    for run in filter(len, runs):
-        first, rest = decode(run[:_FIRST_BATCH]), run[_FIRST_BATCH:]
-        yield from first
-        # Tiny pictures spend their time in Python, where threads only get in each other's way.
-        is_tiny = not hints.size and 0 < max(getattr(one, "size", 0) for one in first) <= _TINY_VALUES
-        batches = [rest[span] for span in parallel.spans(len(rest), _TINY_BATCH if is_tiny else _FIRST_BATCH)]
-        for results in (map if is_tiny else parallel.threaded)(decode, batches):
-            progress.advance(len(results))
-            yield from results
+    """Each item's picture, or what is wrong with it. Advances progress."""
+    if not len(items):
+        return
+    decode = partial(_decoded, content_of, size)
+    first, rest = decode(items[:_FIRST_BATCH]), items[_FIRST_BATCH:]
+    # Pictures that are fitted to a size may have been large.
+    values = (not size and max(getattr(one, "size", 0) for one in first)) or CHUNK_VALUES // _FIRST_BATCH
+    batches = [rest[span] for span in parallel.spans(len(rest), min(_LONGEST_BATCH, chunk_length([values])))]
+    # Tiny pictures spend their time in Python, where threads only get in each other's way.
+    for results in chain([first], (map if values <= _TINY_VALUES else parallel.threaded)(decode, batches)):
+        progress.advance(len(results))
+        yield from results
 
 
 def _decoded(

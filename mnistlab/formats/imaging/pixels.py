@@ -3,42 +3,24 @@
 import io
 import struct
 import zlib
-from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from isal import isal_zlib
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from mnistlab.errors import ExportError
+from mnistlab.formats.imaging.plain import PNG_SIGNATURE, plain_picture
 from mnistlab.formats.reading import MAX_IMAGE_VALUES
 from mnistlab.formats.writing import Job
 from mnistlab.images import Array
 from mnistlab.wording import dimensions
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
-_PNG = b"\x89PNG\r\n\x1a\n"
-_PNG_HEADER = struct.Struct(">16sII5s4x")
-_PNG_START = _PNG + b"\0\0\0\rIHDR"
-_PLAIN_MODES = {b"\x08\0\0\0\0": "L", b"\x08\x02\0\0\0": "RGB"}
-_INERT_CHUNKS = {b"pHYs", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"tIME", b"bKGD", b"sBIT"}
 _GREY_MODES = {"1", "L", "LA", "La"}
 
 
 class TooLarge(ValueError):
     """A sound picture with more pixels than a dataset's images may have."""
-
-
-class _PlainPng(NamedTuple):
-    """8-bit grey or RGB, with nothing that changes how it is shown. `Image.open` would take far longer."""
-
-    mode: str
-    width: int
-    height: int
-    packed: bytes
-
-    def decoded(self) -> Image.Image:
-        return Image.frombytes(self.mode, (self.width, self.height), self.packed, "zip", self.mode)
 
 
 def require_pictures(job: Job) -> None:
@@ -70,7 +52,8 @@ def encode_png(image: Array) -> bytes:
         lines[:, 0] = 2
         lines[1:, 1:] -= rows[:-1]
     header = struct.pack(">IIBB3x", width, height, 8, 2 * is_colour)
-    return _PNG + _chunk(b"IHDR", header) + _chunk(b"IDAT", isal_zlib.compress(lines.data)) + _chunk(b"IEND")
+    packed = isal_zlib.compress(lines.data)
+    return PNG_SIGNATURE + _chunk(b"IHDR", header) + _chunk(b"IDAT", packed) + _chunk(b"IEND")
 
 
 def decode_picture(content: bytes, size: tuple[int, int] | None = None) -> Array:
@@ -80,7 +63,7 @@ def decode_picture(content: bytes, size: tuple[int, int] | None = None) -> Array
     fitted inside that size in its own proportions and filled out with the colour of its edge.
     """
     try:
-        plain = _plain_png(content)
+        plain = plain_picture(content)
         picture = plain.decoded() if plain else _as_viewed(content, size)
         if size:
             return _fitted(picture, size)
@@ -97,54 +80,8 @@ def decode_picture(content: bytes, size: tuple[int, int] | None = None) -> Array
     return pixels.astype(np.uint16) if picture.mode.startswith("I;16") else pixels
 
 
-def decode_alike(contents: Sequence[bytes]) -> Array | None:
-    """Sound, plain PNGs of one size as one array, far quicker than one by one. None for any others.
-
-    They are decoded as one tall picture. The black line above each is what PNG's filters assume there.
-    """
-    try:
-        first = _plain_png(contents[0])
-        if first is None:
-            return None
-        line = bytes(1 + first.width * len(first.mode))
-        size = len(line) * first.height
-        lines: list[bytes] = []
-        for plain in map(_plain_png, contents):
-            if plain is None or plain[:3] != first[:3]:
-                return None
-            lines += line, isal_zlib.decompressobj().decompress(plain.packed, size + 1)
-            if len(lines[-1]) != size:
-                return None
-        tall = first._replace(
-            height=len(contents) * (first.height + 1), packed=zlib.compress(b"".join(lines), 0)
-        )
-        pixels = np.asarray(tall.decoded())
-    except (ValueError, isal_zlib.error):  # type: ignore[misc]
-        return None
-    return pixels.reshape(len(contents), first.height + 1, *pixels.shape[1:])[:, 1:]
-
-
 def _chunk(kind: bytes, body: bytes = b"") -> bytes:
     return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
-
-
-def _plain_png(content: bytes) -> _PlainPng | None:
-    if len(content) < _PNG_HEADER.size or not content.startswith(_PNG_START):
-        return None
-    _, width, height, kind = _PNG_HEADER.unpack_from(content)
-    if kind not in _PLAIN_MODES or not 0 < 3 * width * height <= MAX_IMAGE_VALUES:
-        return None
-    packed, start = [], len(_PNG)
-    while (name := content[start + 4 : start + 8]) != b"IEND":
-        end = start + 8 + int.from_bytes(content[start : start + 4])
-        if zlib.crc32(content[start + 4 : end]).to_bytes(4) != content[end : end + 4]:
-            raise ValueError("cut short or damaged")
-        if name == b"IDAT":
-            packed.append(content[start + 8 : end])
-        elif name not in _INERT_CHUNKS and start > len(_PNG):
-            return None
-        start = end + 4
-    return _PlainPng(_PLAIN_MODES[kind], width, height, b"".join(packed))
 
 
 def _as_viewed(content: bytes, size: tuple[int, int] | None) -> Image.Image:

@@ -47,7 +47,7 @@ class Feature(NamedTuple):
         dtype, size = np.dtype(self.dtype).newbyteorder("<"), math.prod(self.shape)
         if self.encoding == "none":
             is_float = dtype.kind == "f"
-            rows = [(value.floats if is_float else value.integers).values[:] for value in values]
+            rows = [(value.floats if is_float else value.integers).values for value in values]
             with np.errstate(all="ignore"):
                 array = np.array(rows, np.float32 if is_float else np.int64).astype(dtype)
         else:

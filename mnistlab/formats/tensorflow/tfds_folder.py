@@ -17,7 +17,7 @@ from mnistlab.formats import names
 from mnistlab.formats.components import as_text, left_out, settle
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
-from mnistlab.formats.imaging.pixels import decode_alike, decode_picture
+from mnistlab.formats.imaging.picture_stack import each_decoded
 from mnistlab.formats.reading import Part, Reading
 from mnistlab.formats.tensorflow import protos, tfds_features, tfrecord
 from mnistlab.formats.tensorflow.tfds_features import Feature, string_of
@@ -29,7 +29,7 @@ FEATURES = "features.json"
 NO_LABEL = -1
 
 _TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
-_EXAMPLES_AT_ONCE = 128
+_EXAMPLES_AT_ONCE, _CHUNKS_AT_ONCE = 256, 16
 _MALFORMED = (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError, RecursionError)
 _AGAIN = "Copy or prepare the dataset again."
 
@@ -187,11 +187,11 @@ def _examples(
             f"holds {counted(len(records.starts), 'example')}, but {INFO} says {count:,}. {_AGAIN}"
         )
     payloads, keys = records.payloads(), {one.name: one.name.encode() for one in features}
-    length = min(_EXAMPLES_AT_ONCE, chunk_length([max(1, *(math.prod(one.shape) for one in features))]))
+    widest = max(1, *(math.prod(one.shape) for one in features))
+    length = min(_EXAMPLES_AT_ONCE, _CHUNKS_AT_ONCE * chunk_length([widest]))
     while parsed := list(map(protos.Example.FromString, islice(payloads, length))):
         examples = [{pair.key: pair.value for pair in example.features.pairs} for example in parsed]
         yield {name: [example[key] for example in examples] for name, key in keys.items()}
-        progress.advance(len(examples))
 
 
 def _images(
@@ -199,12 +199,13 @@ def _images(
 ) -> Array:
     """`kinds` collects the shapes and types seen in the split, of which there may be only one."""
     if feature.kind != "Image":
+        progress.advance(len(values))
         return feature.numbers(values)
-    contents = list(map(string_of, values))
-    alike = None if hints.size else decode_alike(contents)
-    pictures = [decode_picture(content, hints.size) for content in contents] if alike is None else list(alike)
-    if feature.shape[2:] == (3,):
-        pictures = [one if one.ndim == 3 else np.dstack([one] * 3) for one in pictures]
+    pictures = []
+    for one in each_decoded(values, string_of, hints.size):
+        if isinstance(one, ValueError):
+            raise one
+        pictures.append(np.dstack([one] * 3) if one.ndim == 2 and feature.shape[2:] == (3,) else one)
     kinds |= {(one.shape, one.dtype) for one in pictures}
     if len(kinds) > 1:
         shapes = sorted((shape for shape, _ in kinds), key=math.prod)
