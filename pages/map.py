@@ -35,6 +35,25 @@ with st.spinner("Laying out the images"):
 drawn = (colouring, here.audit if colouring == "finding" else None)
 figure, rows_by_trace = here.remembered("map", drawn, lambda: charts.dataset_map(dataset, placed, *drawn))
 
+chart_key = f"{here.version}-{colouring}"
+
+
+@st.fragment(key="lassoed")  # A whole rerun would make the browser draw the map again.
+def show_lassoed() -> None:
+    points = st.session_state[chart_key].selection.points
+    rows = np.array([rows_by_trace[one["curve_number"]][one["point_index"]] for one in points], np.int64)
+    grid = here.remembered("map grid", None, lambda: Grid(dataset))
+    if not np.array_equal(grid.rows, rows := np.random.default_rng(0).permutation(rows)):
+        grid.show(rows)
+    with frame.errors_shown():
+        review.show_grid(
+            grid,
+            "map grid",
+            frame="520px",
+            empty="Images that look alike lie together. Draw a loop around some to see them here.",
+        )
+
+
 left, right = st.columns([1, 1], gap="medium")
 with left:
     tools = {
@@ -43,26 +62,14 @@ with left:
         "displayModeBar": True,
         "scrollZoom": True,
     }
-    lasso = frame.chart(
+    frame.chart(
         figure,
-        on_select="rerun",
+        on_select=lambda: st.rerun("lassoed"),
         selection_mode="lasso",
-        key=f"{here.version}-{colouring}",
+        key=chart_key,
         height=560,
         config=tools,
     )
     frame.small_print([placed.note] if placed.note else [])
 with right:
-    rows = np.array(
-        [rows_by_trace[point["curve_number"]][point["point_index"]] for point in lasso.selection.points],
-        np.int64,
-    )
-    grid = here.remembered("map grid", None, lambda: Grid(dataset))
-    if not np.array_equal(grid.rows, rows := np.random.default_rng(0).permutation(rows)):
-        grid.show(rows)
-    review.show_grid(
-        grid,
-        "map grid",
-        frame="520px",
-        empty="Images that look alike lie together. Draw a loop around some to see them here.",
-    )
+    show_lassoed()

@@ -50,7 +50,7 @@ def decisions_bar() -> None:
 def show_grid(grid: Grid, key: str, **look: str) -> None:
     here = workspace.current()
     line = here.remembered(f"{key} line", grid, lambda: _Line(here, grid, look))
-    _component()(key=f"{here.version}-{key}", data=line.answer(), on_rerun_change=lambda: None)
+    _component()(key=f"{here.version}-{key}", data=line.answer(), on_rerun_change=st.rerun)
 
 
 class _Line:
