@@ -45,6 +45,10 @@ class File(ABC):
         return self.name.rpartition("/")[2]
 
     @property
+    def folder(self) -> str:
+        return self.name.rpartition("/")[0]
+
+    @property
     def head(self) -> bytes:
         """The first bytes, without unpacking the rest."""
         if self._head is None:

@@ -1,7 +1,6 @@
 """Folders of numbered DataSet or MultiDataSet files, one for each batch, as DL4J saves them."""
 
 import math
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -70,7 +69,7 @@ def read(files: list[File], hints: Hints, dtype: str | None = None) -> Reading:
         if nd4j.is_bare_array(file.head):
             reading.arrays[file.name] = nd4j.parse(file.content().data, file.shown).features[0]
         else:
-            runs[posixpath.dirname(file.name), names.split_in(file.name)].append(file)
+            runs[file.folder, names.split_in(file.name)].append(file)
     for run in runs.values():
         key = ["minibatches", [file.identity for file in run], hints.given(), dtype]
         arrays, notes = cache.entry(key, partial(_join, run, hints, dtype))

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 SHARD = re.compile(r"(?P<split>.+)-\d{5}-of-(?P<total>\d{5})(-[0-9a-f]+)?\.parquet")
 """As Hugging Face names the files of a split."""
@@ -34,6 +35,7 @@ _FILLER_WORDS = {
 }
 _KNOWN = {*_SPLITS, *_ROLES, "data", "set"}
 _LONGEST_KNOWN = max(map(len, _KNOWN))
+_NUMBER = re.compile(r"([0-9]{1,30})")
 _ARCHIVE_ENDING = re.compile(r"\.(zip|tar|tgz)(?=/|$)", re.IGNORECASE)
 
 
@@ -94,7 +96,9 @@ def class_folder(folder: str) -> str:
 
 def natural_order(name: str) -> list[str | int]:
     """A sort key under which 'batch-2' comes before 'batch-10'."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,30})", name))]
+    parts: list[Any] = _NUMBER.split(name)
+    parts[1::2] = map(int, parts[1::2])
+    return parts
 
 
 def safe_split_name(name: object) -> str:

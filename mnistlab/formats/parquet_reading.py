@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,15 @@ import pyarrow as pa
 
 from mnistlab import cache, progress
 from mnistlab.errors import HintNeeded
-from mnistlab.formats.arrow_columns import is_encoded, is_list, is_scalar, lacking, opened, values_of
+from mnistlab.formats.arrow_columns import (
+    is_encoded,
+    is_list,
+    is_number,
+    is_scalar,
+    lacking,
+    opened,
+    values_of,
+)
 from mnistlab.formats.file import File
 from mnistlab.formats.hints import Hints
 from mnistlab.formats.imaging.picture_stack import skipped_note, store_pictures
@@ -69,10 +76,11 @@ class _Parquet:
             self._shelf.append("labels", np.column_stack(labels)[kept])
         classes = self._classes.get(self._names[layout.labels[0]]) if layout.labels else None
         are_pictures = images is not None and is_encoded(self._schema.field(images).type)
-        return {"layout": asdict(layout), "classes": classes, "are_pictures": are_pictures}
+        return {"layout": vars(layout), "classes": classes, "are_pictures": are_pictures}
 
     def _image_column(self) -> str | None:
-        found = [field.name for field in self._schema if is_encoded(field.type) or is_list(field.type)]
+        kinds = zip(self._names, self._schema.types, strict=True)
+        found = [name for name, kind in kinds if not is_number(kind) and (is_encoded(kind) or is_list(kind))]
         wanted = self._hints.images
         if wanted in found:
             return wanted

@@ -94,6 +94,8 @@ def _decoded(
 
 def _narrowed(column: Any) -> Array:
     values = values_of(column)
+    if len(values) and not float(values[len(values) // 2]).is_integer():
+        return values
     return values if (small := exactly(np.uint8, values)) is None else small
 
 

@@ -77,7 +77,7 @@ def datasets(groups: list[Group], given: int, notes: list[str]) -> list[Group]:
 
 def lies_with(file: File, chosen: Group, groups: list[Group]) -> bool:
     """Whether a file that is no dataset itself is beside the chosen one, and not named for another."""
-    folder = folder_key(posixpath.dirname(file.name))
+    folder = folder_key(file.folder)
     if chosen.reader.scope != "file":
         return chosen.key in (folder, posixpath.dirname(folder)) or posixpath.dirname(chosen.key) == folder
     key = file_key(file.name)

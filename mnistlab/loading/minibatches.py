@@ -2,7 +2,6 @@
 
 import operator
 import os
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -95,9 +94,9 @@ def batch_files(found: list[File], others: list[File], pattern: str | None, note
     runs: defaultdict[tuple[str, str | None], list[File]] = defaultdict(list)
     folders: defaultdict[str, dict[str, File]] = defaultdict(dict)
     for file in [*others, *found]:
-        folders[posixpath.dirname(file.name)][file.basename] = file
+        folders[file.folder][file.basename] = file
     for file in containers:
-        runs[posixpath.dirname(file.name), None if pattern else names.split_in(file.name)].append(file)
+        runs[file.folder, None if pattern else names.split_in(file.name)].append(file)
     kept = []
     for (folder, _), run in runs.items():
         shown = os.path.dirname(run[0].shown) or "."

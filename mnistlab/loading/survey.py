@@ -42,7 +42,7 @@ class Survey:
         pictures: defaultdict[str, list[File]] = defaultdict(list)
         rest: list[File] = []
         for file in files:
-            (pictures[file.name.rpartition("/")[0]] if is_picture(file.name) else rest).append(file)
+            (pictures[file.folder] if is_picture(file.name) else rest).append(file)
         roots = self._add_trees(rest, files)
         for folder, members in pictures.items():
             if not f"{folder}/".startswith(roots):
@@ -102,7 +102,7 @@ class Survey:
         elif reader.scope == "file":
             self._group(grouping.file_key(file.name), reader).files.append(file)
         else:
-            self._group(grouping.folder_key(posixpath.dirname(file.name)), reader).files.append(file)
+            self._group(grouping.folder_key(file.folder), reader).files.append(file)
 
     def _add_trees(self, candidates: list[File], files: list[File]) -> tuple[str, ...]:
         """Group the files below each marker, and return those folders."""

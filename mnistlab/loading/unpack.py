@@ -53,14 +53,13 @@ class Budget:
 
 def unpacked(file: File, budget: Budget) -> list[File] | None:
     """What a compressed file or an archive holds, or None for any other file."""
+    head = file.head
     for module, magic in _COMPRESSIONS.items():
-        if file.head.startswith(magic):
+        if head.startswith(magic):
             return [_Decompressed(file, module, budget)]
-    if file.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _Zip(file, budget).members()
-    if file.head[257:262] == b"ustar":
-        return _tar_members(file)
-    return None
+    return _tar_members(file) if head[257:262] == b"ustar" else None
 
 
 @contextmanager

@@ -50,7 +50,10 @@ def draw(keys: Keys, units: Rows | None, shares: Shares) -> Array:
     """An independent draw for each sample; a unit follows the member whose position is its number."""
     if units is not None:
         keys = np.where(units < 0, keys, keys[units])
-    return np.searchsorted(np.cumsum(shares)[:-1] / shares.sum(), keys / 2.0**64, "right")
+    drawn, result = keys.astype(np.float64), np.zeros(len(keys), np.int16)
+    for bound in np.cumsum(shares)[:-1] / shares.sum():
+        result += drawn >= bound * 2.0**64
+    return result
 
 
 def deal(classes: Array, units: Rows | None, shares: Shares, home: int, fewest: int) -> tuple[Array, Rows]:

@@ -31,27 +31,22 @@ def png_address(image: Array) -> str:
     """A uint8 picture as a data: address."""
     from PIL import Image
 
-    Image.fromarray(image).save(content := io.BytesIO(), "png", compress_level=3)
+    Image.fromarray(image).save(content := io.BytesIO(), "png", compress_level=1)
     return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
 def strip(images: Array, value_range: ValueRange, height: int = 56, alt: str = "") -> str:
     """An <img> of some images side by side. It is enlarged beforehand, to stay crisp where styles are removed."""
-    from PIL import Image
-
     if not len(images):
         return ""
-    tall, wide = images.shape[1:3]
+    count, tall, wide = images.shape[:3]
     zoom = max(1, round(height / max(tall, wide)))
-    enlarged = displayed(images, value_range).repeat(zoom, 1).repeat(zoom, 2)
-    step = wide * zoom + max(2, tall * zoom // 20)
-    sheet = Image.new(
-        "RGBA" if images.ndim == 4 else "LA", (step * (len(images) - 1) + wide * zoom, tall * zoom)
-    )
-    for index, image in enumerate(enlarged):
-        sheet.paste(Image.fromarray(image), (index * step, 0))
-    width = round(sheet.width * min(1, height / max(tall, wide)) if zoom == 1 else sheet.width)
-    source = png_address(np.asarray(sheet))
+    shown = displayed(images, value_range).reshape(count, tall, wide, -1)
+    opaque = np.concatenate([shown, np.full_like(shown[..., :1], 255)], -1).repeat(zoom, 1).repeat(zoom, 2)
+    gap = max(2, tall * zoom // 20)
+    sheet = np.hstack(list(np.pad(opaque, [(0, 0), (0, 0), (0, gap), (0, 0)])))[:, :-gap]
+    width = round(sheet.shape[1] * min(1, height / max(tall, wide)) if zoom == 1 else sheet.shape[1])
+    source = png_address(sheet)
     return f'<img src="{source}" width="{width}" alt="{escape(alt)}" style="image-rendering:pixelated;max-width:100%">'
 
 

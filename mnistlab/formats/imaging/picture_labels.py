@@ -23,7 +23,7 @@ class Placed:
 
 def placed(pictures: list[File], tables: list[File], hints: Hints, notes: list[str]) -> list[Placed]:
     """The pictures that belong to the dataset, each with its split and label if it has them."""
-    folders = [file.name.rpartition("/")[0] for file in pictures]
+    folders = [file.folder for file in pictures]
     places = _folder_places(set(folders))
     found = [Placed(file, *places[folder]) for file, folder in zip(pictures, folders, strict=True)]
     has_classes = any(label is not None for _, label in places.values())

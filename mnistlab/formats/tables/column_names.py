@@ -17,6 +17,7 @@ _INDEX = re.compile(
 )
 _NEVER_LABEL = re.compile(r".*(file|path).*|split|usage|set|subset|fold", re.I)
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})")
+_NOT_LETTERS = re.compile(r"[\W\d_]+")
 _PIXEL = re.compile(r"pix|px|\d+x\d+$", re.I)
 
 
@@ -44,9 +45,15 @@ def names_pixel(name: str | None) -> bool:
 
 def other_than_pixels(names: Sequence[str | None]) -> set[int]:
     """The columns whose names set them apart from the pixels."""
-    family = _pixel_family(names)
-    return {
-        column for column, name in enumerate(names) if name is not None and not _may_be_pixel(name, family)
+    named = {column: name for column, name in enumerate(names) if name is not None}
+    # What numbered names share, such as 'pixel', or 'r', 'g' and 'b'.
+    stems = {c: _NOT_LETTERS.sub("", name.lower()) for c, name in named.items() if not _LABEL.fullmatch(name)}
+    counts = Counter(stem for column, stem in stems.items() if named[column])
+    family = {stem for stem, count in counts.items() if count >= NARROWEST_ROW or _PIXEL.match(stem)}
+    return named.keys() - {
+        column
+        for column, stem in stems.items()
+        if (stem in family or not family) and not _INDEX.fullmatch(named[column])
     }
 
 
@@ -57,19 +64,3 @@ def by_number(pixels: list[int], names: Sequence[str | None]) -> list[int]:
     if len(set(numbers)) == len(pixels) == max(numbers, default=0) - min(numbers, default=0) + 1:
         return [column for _, column in sorted(zip(numbers, pixels, strict=True))]
     return pixels
-
-
-def _pixel_family(names: Sequence[str | None]) -> set[str]:
-    """What numbered column names share, such as 'pixel', or 'r', 'g' and 'b'."""
-    counts = Counter(_family(name) for name in names if name and not _LABEL.fullmatch(name))
-    return {stem for stem, count in counts.items() if count >= NARROWEST_ROW or _PIXEL.match(stem)}
-
-
-def _may_be_pixel(name: str, family: set[str]) -> bool:
-    if _INDEX.fullmatch(name) or _LABEL.fullmatch(name):
-        return False
-    return not family or _family(name) in family
-
-
-def _family(name: str) -> str:
-    return re.sub(r"[\W\d_]+", "", name.lower())

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -43,7 +42,7 @@ def decode(
                 "columns, so the values decided what each is."
             )
         _Rows(table, layout).store(shelf, forms, doubt_labels=not hints.label_column)
-        return asdict(layout)
+        return vars(layout)
 
     key = [
         "text table",
