@@ -73,6 +73,10 @@ class Samples:
         parallel.each(fill, parallel.spans(len(self), length))
         return out
 
+    def peek(self) -> Array:
+        """Like `x`, but only for reading: unchanged images that lie one after another are not copied."""
+        return self.source.peek(self.rows).reshape(self.shape) if self.transform.only_copies else self.x()
+
     def y(self) -> Array | None:
         """The labels as a new array: int64, or float32 rows when one-hot."""
         if self.labels is None or not self.one_hot_width:
@@ -88,7 +92,7 @@ class Samples:
         return [self[span] for span in parallel.spans(len(self), length)]
 
     def stream(
-        self, length: int | None = None, prepare: "Callable[[Samples], Any]" = x
+        self, length: int | None = None, prepare: "Callable[[Samples], Any]" = peek
     ) -> Iterator[tuple["Samples", Any]]:
         """Each part of `cut` with its images, or what `prepare` makes of it, a little ahead. Advances progress."""
         parts = self.cut(length)

@@ -211,11 +211,12 @@ def _write(
 ) -> None:
     sink.folder(samples.split)
     for part, images in samples.stream(whole_batches(samples, size)):
+        features = _as_features(images, layout)
         for span in parallel.spans(len(part), size):
-            features, one_hot = _as_features(images[span], layout), None
+            one_hot = None
             if part.labels is not None:
-                one_hot = (part.labels[span, None] == np.arange(width)).astype(np.float32)
-            sink.put(f"{part.split}/{pattern % number}", nd4j.encode(features, one_hot, multi))
+                one_hot = (part.labels[span, None] == np.arange(width)).astype(">f4")
+            sink.put(f"{part.split}/{pattern % number}", nd4j.encode(features[span], one_hot, multi))
             number += 1
 
 
@@ -227,4 +228,4 @@ def _as_features(images: Array, layout: str) -> Array:
         return images
     if images.itemsize == 8 and max(int(images.max()), -int(images.min())) > 2**53:
         raise ExportError("These pixels are too large for a float to hold exactly. Export as npz.")
-    return images.astype(np.result_type(images.dtype, np.float32))
+    return images.astype(np.result_type(images.dtype, np.float32).newbyteorder(">"), "C")

@@ -4,6 +4,7 @@ import math
 import struct
 from collections import deque
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +67,7 @@ class Stored(NamedTuple):
     @classmethod
     def of(cls, array: Array, mode: str | None = None) -> "Stored":
         """In C order and, unless told, the mode that most releases can read."""
-        data = np.ascontiguousarray(array, array.dtype.newbyteorder(">")).reshape(-1)
+        data = _big_endian(array).reshape(-1)
         name = next(name for name, (dtype, _) in _TYPES.items() if dtype == data.dtype)
         mode = mode or (CLASSIC if name in ("FLOAT", "DOUBLE") else CURRENT)
         strides = [math.prod(array.shape[axis + 1 :]) for axis in range(array.ndim)]
@@ -134,8 +135,8 @@ def encode(features: Array, labels: Array | None, multi: bool) -> bytes:
     """A DataSet file, or a MultiDataSet file, with one input and at most one output."""
     has_labels = labels is not None
     head = struct.pack(">4i", 1, has_labels, 0, 0) if multi else bytes([_FEATURES | _LABELS * has_labels])
-    stored = [Stored.of(array) for array in (features, labels) if array is not None]
-    return b"".join([head, *(piece for one in stored for piece in one.pieces())])
+    arrays = [_big_endian(array) for array in (features, labels) if array is not None]
+    return b"".join([head, *(piece for one in arrays for piece in (_header(one.shape, one.dtype), one.data))])
 
 
 class Cursor:
@@ -191,6 +192,16 @@ class Cursor:
         kind = self._text(_TYPES, "data type")
         dtype = np.dtype(_TYPES[kind][0])
         return mode, kind, np.frombuffer(self.take(count * dtype.itemsize), dtype)
+
+
+def _big_endian(array: Array) -> Array:
+    return np.ascontiguousarray(array, array.dtype.newbyteorder(">"))
+
+
+@lru_cache(8)
+def _header(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
+    """All that comes before an array's values. It is the same for every batch but the last."""
+    return b"".join(Stored.of(np.empty(shape, dtype)).pieces()[:-1])
 
 
 def _heading(mode: str, kind: str, data: Array) -> bytes:

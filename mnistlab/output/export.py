@@ -145,12 +145,16 @@ def _check_room(work: Path, plan: Plan, job: Job, is_zip: bool) -> None:
 def _write_folder(folder: Path, plan: Plan, job: Job, tasks: list[Task]) -> dict[str, Any]:
     fingerprint = plan.dataset.fingerprint
     written: dict[str, Written] = {}
-    with progress.step(f"Writing {job.format}", sum(task.samples for task in tasks)):
+    sink = Sink(folder)
+    with (
+        parallel.thread_pool(1) as aside,
+        progress.step(f"Writing {job.format}", sum(task.samples for task in tasks)),
+    ):
+        indexing = aside.submit(_write_index, sink, job)
         for task, files in zip(tasks, parallel.distributed(partial(_run, folder), tasks), strict=True):
             written |= files
             progress.advance(task.samples if parallel.is_remote() else 0)
-    sink = Sink(folder)
-    _write_index(sink, job)
+        indexing.result()
     sink.put("README.md", describe.readme(plan, job).encode())
     document = describe.manifest_of(plan, job, fingerprint, written | sink.written)
     sink.put(manifest.FILE_NAME, json.dumps(document, indent=1).encode() + b"\n")

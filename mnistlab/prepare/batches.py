@@ -41,7 +41,7 @@ class Batches:
             seed, epochs = self._order
             samples = samples[order_of(random_keys(len(samples), seed, _SHUFFLE, next(epochs)))]
         batches_at_once = max(1, 4 * chunk_length(samples.shape[1:]) // self._size)
-        for part, x in samples[: self._count].stream(batches_at_once * self._size):
+        for part, x in samples[: self._count].stream(batches_at_once * self._size, Samples.x):
             y = part.y()
             for span in parallel.spans(len(part), self._size):
                 yield oriented(x[span], None if y is None else y[span], self._layout)
