@@ -19,7 +19,8 @@ PEER_INPUT = """
 import sys, time
 import numpy as np
 data = np.load(sys.argv[1])
-x, y = data["x"].reshape(len(data["y"]), -1).astype("float32") / 255, data["y"]
+x, y = data["x"], data.get("y")
+x = x.reshape(len(x), -1) / np.float32(x.max())
 """
 
 CLEANLAB = f"""{PEER_INPUT}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from browser import Tab, chromium
-from harness import FASHION, Result, empty_cache
+from harness import FASHION, Result, empty_cache, on_unusual_inputs, saved
 
 from mnistlab.dashboard.launch import free_port, is_listening
 
@@ -129,6 +129,21 @@ def run(scratch):
                 lasso(tab),
                 floor / 0.5,
             )
+
+        def browsing(folder, x, y):
+            source, times = saved(folder / "source.npz", x, y), []
+            for _ in range(3):
+                empty_cache()
+                with launched(browser, None, folder) as (_, theirs):
+                    pass
+                with launched(browser, source, folder) as (tab, ours):
+                    turns = [tab.settle().part(way).click for way in ("next", "previous")] * 3
+                    times.append((theirs, ours, click_to_paint(tab, tab.part("tiles"), turns)))
+            theirs, ours, turn = map(statistics.median, zip(*times, strict=True))
+            yield Result("Launch to images on screen", "empty Streamlit app", theirs, ours, 1 / 1.4)
+            yield Result("Turn the page", "an empty rerun (target: 70 ms)", floor, turn, floor / 0.070)
+
+        yield from on_unusual_inputs(browsing, scratch)
 
 
 def lasso(tab):

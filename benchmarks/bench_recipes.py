@@ -1,7 +1,7 @@
 """Every transform and split method, on inputs unlike the ones that the code was tuned on."""
 
 import numpy as np
-from harness import FASHION, Result, colour_photos, empty_cache, race
+from harness import FASHION, Result, empty_cache, on_unusual_inputs, race, titled
 from PIL import Image
 from sklearn import model_selection
 
@@ -12,32 +12,28 @@ from mnistlab.quality.statistics import pixel_statistics
 
 def run(scratch):
     fashion = mnistlab.load(FASHION)
-    colour = colour_photos(fashion)
-    floats = fashion.images[:].astype(np.float32) / 255
-    yield from transforms(colour, floats)
-    yield from splits(fashion, scratch)
-
-    for title, pixels in (
-        ("70,000 grey", fashion.images[:]),
-        ("10,000 colour 64×64", colour),
-        ("70,000 float", floats),
-    ):
-        labels = fashion.labels[: len(pixels)]
-
-        def with_numpy(x=pixels, y=labels):
-            return [(x[y == k].mean(0), x[y == k].std(0)) for k in range(10)], np.histogram(x, 64)
-
-        def ours(ds=mnistlab.from_arrays(pixels, labels)):  # noqa: B008
-            return pixel_statistics(ds, range(10))
-
-        yield Result(
-            f"Class means, deviations and histogram, {title}",
-            "NumPy",
-            *race(with_numpy, ours, 3, empty_cache),
-        )
+    x, y = fashion.images[:], fashion.labels
+    floats, many = x / np.float32(255), np.random.default_rng(0).integers(0, 1000, len(x))
+    yield from titled([*transforms(floats), statistics(floats, y)], "70,000 float")
+    yield from titled([statistics(x, y)], "70,000 grey")
+    yield from titled(splits(scratch, x, many), "70,000 in 1,000 classes")
+    yield from on_unusual_inputs(
+        lambda folder, x, y: [*transforms(x), statistics(x, y), *splits(folder, x, y)], scratch
+    )
 
 
-def transforms(colour, floats):
+def statistics(x, y):
+    ds = mnistlab.from_arrays(x, y)
+
+    def with_numpy():
+        parts = [x] if y is None else (x[y == label] for label in ds.class_names)
+        return [(part.mean(0), part.std(0)) for part in parts], np.histogram(x, 64)
+
+    times = race(with_numpy, lambda: pixel_statistics(ds, list(ds.class_names)), 3, empty_cache)
+    return Result("Class means, deviations and histogram", "NumPy", *times)
+
+
+def transforms(pixels):
     def standardized(x):
         x = x.astype(np.float32)
         return (x - x.mean((0, 1, 2))) / x.std((0, 1, 2))
@@ -80,53 +76,49 @@ def transforms(colour, floats):
         ),
         ("Grey", {"grey": True}, "Pillow loop", each(lambda image: image.convert("L"))),
     ]
-    for title, pixels in (("10,000 colour 64×64", colour), ("70,000 float", floats)):
-        ds = mnistlab.from_arrays(pixels)
-        for job, settings, peer, plain in jobs[: None if pixels is colour else -1]:
-            times = race(lambda: plain(pixels), lambda: Recipe(**settings).plan(ds).arrays(), 3)  # noqa: B023
-            yield Result(f"{job}, {title}", peer, *times)
+    ds = mnistlab.from_arrays(pixels)
+    for job, settings, peer, plain in jobs[: None if pixels.ndim == 4 else -1]:
+        times = race(lambda: plain(pixels), lambda: Recipe(**settings).plan(ds).arrays(), 5)  # noqa: B023
+        yield Result(job, peer, *times)
 
 
-def splits(fashion, scratch):
+def splits(folder, x, y):
     """Ours also keeps identical images together. Their hashes are cached after the first plan."""
-    labels, rows = np.random.default_rng(0).integers(0, 1000, len(fashion)), fashion.rows
-    ds, shares = mnistlab.from_arrays(fashion.images[:], labels), {"train": 0.8, "test": 0.2}
-    jobs = [
-        (
-            "Stratified split",
-            Recipe(split=shares),
-            lambda: model_selection.train_test_split(rows, stratify=labels, test_size=0.2),
-        ),
-        (
-            "Fold 2 of 5",
-            Recipe(fold=(2, 5)),
-            lambda: list(model_selection.StratifiedKFold(5, shuffle=True).split(rows, labels)),
-        ),
-    ]
-    for job, recipe, theirs in jobs:
-        yield Result(
-            f"{job}, 70,000 in 1,000 classes", "scikit-learn", *race(theirs, lambda r=recipe: r.plan(ds))
-        )
-
-    x, writers = fashion.images[:], labels // 2
-    np.savez(scratch / "written.npz", x=x, y=fashion.labels, writer=writers)
-    written, by_writer = mnistlab.load(scratch / "written.npz"), Recipe(split=shares, group_by="writer")
-    times = race(
-        lambda: next(model_selection.StratifiedGroupKFold(shuffle=True).split(rows, fashion.labels, writers)),
-        lambda: by_writer.plan(written),
-    )
-    yield Result("Stratified split by group, 70,000 in 500 groups", "scikit-learn", *times)
+    ds, shares = mnistlab.from_arrays(x, y), {"train": 0.8, "test": 0.2}
+    arrays = [x] if y is None else [x, y]
 
     def drawn():
         order, to_train = np.random.permutation(len(x)), np.random.rand(len(x)) < 0.8
-        return [(x[part], labels[part]) for part in (order[to_train], order[~to_train])]
+        return [one[part] for one in arrays for part in (order[to_train], order[~to_train])]
 
     for method, peer, theirs in (
-        ("random", "scikit-learn", lambda: model_selection.train_test_split(x, labels, test_size=0.2)),
+        ("random", "scikit-learn", lambda: model_selection.train_test_split(*arrays, test_size=0.2)),
         ("bernoulli", "NumPy", drawn),
     ):
 
         def ours(method=method):
             return list(map(Recipe(split=shares, method=method).plan(ds).arrays, shares))
 
-        yield Result(f"Split into shuffled arrays, {method}, 70,000", peer, *race(theirs, ours, 15))
+        yield Result(f"Split into shuffled arrays, {method}", peer, *race(theirs, ours, 15))
+    if y is None:
+        return
+
+    rows, writers = ds.rows, np.random.default_rng(1).integers(0, 500, len(x))
+    np.savez(folder / "written.npz", x=x, y=y, writer=writers)
+    written = mnistlab.load(folder / "written.npz")
+    jobs = {
+        "Stratified split": (
+            lambda: model_selection.train_test_split(rows, stratify=y, test_size=0.2),
+            lambda: Recipe(split=shares).plan(ds),
+        ),
+        "Fold 2 of 5": (
+            lambda: list(model_selection.StratifiedKFold(5, shuffle=True).split(rows, y)),
+            lambda: Recipe(fold=(2, 5)).plan(ds),
+        ),
+        "Stratified split by 500 groups": (
+            lambda: next(model_selection.StratifiedGroupKFold(shuffle=True).split(rows, y, writers)),
+            lambda: Recipe(split=shares, group_by="writer").plan(written),
+        ),
+    }
+    for job, both in jobs.items():
+        yield Result(job, "scikit-learn", *race(*both))

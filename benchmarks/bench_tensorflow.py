@@ -3,8 +3,16 @@
 import shutil
 import statistics
 
-import numpy as np
-from harness import FASHION, Result, empty_cache, in_peer_environment, on_unusual_inputs, seconds
+from harness import (
+    FASHION,
+    Result,
+    empty_cache,
+    in_peer_environment,
+    on_unusual_inputs,
+    saved,
+    seconds,
+    titled,
+)
 
 import mnistlab
 
@@ -58,14 +66,13 @@ _JOBS = {
 
 def run(scratch):
     fashion = mnistlab.load(FASHION)
-    for result in compare(scratch, fashion.images[:], fashion.labels):
-        yield result._replace(job=f"{result.job}, 70,000 images")
+    yield from titled(compare(scratch, fashion.images[:], fashion.labels), "70,000 images")
     for result in on_unusual_inputs(compare, scratch):
         yield result._replace(target=1)
 
 
 def compare(folder, x, y):
-    np.savez(arrays := folder / "arrays.npz", **({"x": x} if y is None else {"x": x, "y": y}))
+    arrays = saved(folder / "arrays.npz", x, y)
     for format, jobs in _JOBS.items():
         yield from _write_and_read(format, jobs, arrays, x, y)
 

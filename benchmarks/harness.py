@@ -94,6 +94,15 @@ def colour_photos(fashion: mnistlab.Dataset) -> np.ndarray:
     return np.stack([grey, grey[::-1], grey[:, ::-1]], -1)
 
 
+def titled(results: Iterable[Result], title: str) -> Iterator[Result]:
+    return (result._replace(job=f"{result.job}, {title}") for result in results)
+
+
+def saved(path: Path, x: np.ndarray, y: np.ndarray | None) -> Path:
+    np.savez(path, **({"x": x} if y is None else {"x": x, "y": y}))
+    return path
+
+
 def on_unusual_inputs(
     compare: Callable[[Path, np.ndarray, np.ndarray | None], Iterable[Result]], scratch: Path
 ) -> Iterator[Result]:
@@ -116,11 +125,11 @@ def on_unusual_inputs(
         for result in compare(folder, np.ascontiguousarray(images), labels):
             if result.job.endswith("again"):
                 continue
-            titled = result._replace(job=f"{result.job}, {title}")
+            named = result._replace(job=f"{result.job}, {title}")
             if images is colour or os.environ.get("BENCH_ALL"):
-                yield titled
+                yield named
             else:
-                worst[result.job] = min(worst.get(result.job, titled), titled, key=lambda one: one.ratio)
+                worst[result.job] = min(worst.get(result.job, named), named, key=lambda one: one.ratio)
         shutil.rmtree(folder)
 
 
