@@ -1,6 +1,7 @@
 """The audit and the map on unusual inputs, through Python, the command and the browser."""
 
 import sys
+import time
 from functools import partial
 
 from bench_audit import CLEANLAB, PEER_INPUT, UMAP, ours
@@ -30,14 +31,17 @@ def compare(browser, folder, x, y):
         with launched(browser, source, folder) as (tab, _):
             return seconds(partial(tab.settle().go, name))
 
+    def with_imports(code):
+        start = time.perf_counter()
+        return in_peer_environment(code, source, answer), time.perf_counter() - start
+
     peer = "cleanlab, copies and outliers" if y is None else "cleanlab, labels alone"
-    cleanlab = in_peer_environment(CLEANLAB_UNLABELLED if y is None else CLEANLAB, source, answer)
+    cleanlab, whole = with_imports(CLEANLAB_UNLABELLED if y is None else CLEANLAB)
     yield Result("Whole audit", peer, cleanlab, ours("audit", source)[0])
     empty_cache()
-    yield Result(
-        "`mnistlab audit`", peer, cleanlab, process(sys.executable, "-m", "mnistlab", "audit", source)[0]
-    )
-    yield Result("Open Audit", peer, cleanlab, page("Audit"))
-    umap = in_peer_environment(UMAP, source, answer)
+    command = process(sys.executable, "-m", "mnistlab", "audit", source)
+    yield Result("`mnistlab audit`", f"{peer}; whole process", whole, command.seconds)
+    yield Result("Open Audit", f"{peer}; whole process", whole, page("Audit"))
+    umap, whole = with_imports(UMAP)
     yield Result("Map", "umap-learn", umap, ours("map", source)[0])
-    yield Result("Open Map", "umap-learn", umap, page("Map"))
+    yield Result("Open Map", "umap-learn; whole process", whole, page("Map"))

@@ -10,6 +10,7 @@ from scipy import ndimage
 import mnistlab
 from mnistlab import audit, from_arrays
 from mnistlab.quality.correlation import correlations
+from mnistlab.quality.descriptors import signature
 from mnistlab.quality.groups import gather
 
 
@@ -64,6 +65,23 @@ def test_correlation_matches_numpy_on_the_overlap():
     b = np.roll(a, (1, -1), (1, 2)) + random.random(a.shape, np.float32)
     expected = np.corrcoef(a[:, :-1, 1:].ravel(), b[:, 1:, :-1].ravel())[0, 1]
     assert correlations(np.stack([a, b]), np.stack([b, a])) == pytest.approx([expected] * 2, abs=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 28, 28), (3, 12, 17)])
+def test_a_slightly_blurred_copy_correlates_fully(shape):
+    sharp = soft = np.random.default_rng(0).random((4, *shape), np.float32)
+    for axis in (2, 3):
+        soft = ndimage.correlate1d(soft, [0.1, 0.8, 0.1], axis, mode="nearest")
+    assert np.allclose([correlations(sharp, soft), correlations(soft, sharp)], 1, atol=1e-5)
+
+
+@pytest.mark.parametrize(("height", "width"), [(28, 28), (8, 8), (7, 30), (1, 9), (10, 1)])
+def test_the_signature_is_the_coarse_part_of_the_fourier_transform(height, width):
+    pictures = np.random.default_rng(0).random((4, 1, height, width), np.float32)
+    waves = np.abs(np.fft.rfft2(pictures[:, 0] - pictures.mean((2, 3))[..., None]))
+    down, across = np.meshgrid(np.fft.fftfreq(height) * height, np.arange(width // 2 + 1), indexing="ij")
+    coarse = waves[:, (np.hypot(down, across) < 5.01) & ((across > 0) | (down >= 0))]
+    assert np.allclose(signature(pictures), coarse / np.linalg.norm(coarse, axis=1)[:, None], atol=1e-5)
 
 
 def test_the_same_shape_in_another_colour_is_no_copy(x):

@@ -63,11 +63,14 @@ def _moves(shape: tuple[int, ...]) -> tuple[list[int], Array]:
 
 
 def _blurred(pictures: Array) -> Array:
+    """Flat. Neighbours trade a share of their difference, along lines and then along columns."""
     height, width = pictures.shape[2:]
-    return _blur(height) @ (pictures.reshape(-1, width) @ _blur(width)).reshape(pictures.shape)
-
-
-@cache
-def _blur(length: int) -> Array:
-    spread = _BLUR * (np.eye(length, k=1) + np.eye(length, k=-1))
-    return (spread + np.diag(1 - spread.sum(0))).astype(np.float32)
+    flat = pictures.flatten()
+    for step, length in ((1, width), (width, height * width)):
+        traded = np.empty_like(flat)
+        np.subtract(flat[step:], flat[:-step], out=traded[:-step])
+        traded.reshape(-1, length)[:, -step:] = 0  # Nothing crosses an edge.
+        traded *= _BLUR
+        flat += traded
+        flat[step:] -= traded[:-step]
+    return flat.reshape(len(pictures), -1)

@@ -16,12 +16,13 @@ WORKING_SIDE = 32
 def planes(images: Array, value_range: ValueRange, longest: int) -> Array:
     """Images as (N, channels, H, W) float32 in 0..1, no side above `longest`. NaN counts as 0."""
     low, high = value_range
+    images = images[:, None] if images.ndim == 3 else np.moveaxis(images, 3, 1)
     if images.dtype.kind == "f":
         images = np.fmin(np.fmax(images, low, dtype=np.float64), high)
-    scaled = ((images - np.result_type(images, np.float32).type(low)) / (high - low)).astype(
-        np.float32, copy=False
-    )
-    scaled = scaled[:, None] if scaled.ndim == 3 else np.ascontiguousarray(scaled.transpose(0, 3, 1, 2))
+    scaled = images.astype(np.result_type(images, np.float32), "C")
+    scaled -= low
+    scaled /= high - low
+    scaled = scaled.astype(np.float32, copy=False)
     return _pooled(scaled, longest) if max(scaled.shape[2:]) > longest else scaled
 
 
@@ -45,14 +46,21 @@ def appearance(pictures: Array) -> Array:
 
 def signature(pictures: Array) -> Array:
     """The strength of each coarse wave in the image, which moving, dimming or noise hardly changes."""
-    from scipy.fft import rfft2
-
     grey = pictures.mean(1)
-    waves = rfft2(grey - grey.mean((1, 2), keepdims=True))
-    height, width = grey.shape[1:]
-    down, across = np.fft.fftfreq(height, 1 / height)[:, None], np.arange(width // 2 + 1)
-    coarse = (np.hypot(down, across) <= FREQUENCIES) & ((across > 0) | (down >= 0))  # Without mirror images.
+    down, across, coarse = _waves(*grey.shape[1:])
+    waves = down @ ((grey - grey.mean((1, 2), keepdims=True)) @ across).view(np.complex64)
     return unit_length(np.abs(waves[:, coarse]))
+
+
+@cache
+def _waves(height: int, width: int) -> tuple[Array, Array, Array]:
+    """The Fourier transform's few slowest waves down and across (as real pairs), and which products are coarse."""
+    down, across = np.fft.fftfreq(height, 1 / height)[:, None], np.arange(min(width // 2, FREQUENCIES) + 1)
+    down = down[np.abs(down[:, 0]) <= FREQUENCIES]
+    coarse = (np.hypot(down, across) <= FREQUENCIES) & ((across > 0) | (down >= 0))  # Without mirror images.
+    turns = down * np.arange(height) / height, np.arange(width)[:, None] * across / width
+    downwards, sideways = (np.exp(-2j * np.pi * one).astype(np.complex64) for one in turns)
+    return downwards, sideways.view(np.float32), coarse
 
 
 def tone(pictures: Array) -> Array:

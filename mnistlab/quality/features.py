@@ -22,7 +22,7 @@ NEIGHBOURS = 12
 _DIMENSIONS = 160
 _NEIGHBOUR_DIMENSIONS = 48
 _FITTED_ON = 3000
-_CHUNKS_PER_TASK = 16
+_CHUNKS_PER_TASK = 4
 
 
 def check_arguments(function: str, ds: Dataset, seed: int) -> None:
@@ -125,7 +125,7 @@ class Features:
 
         images = ds.images.select(positions)
         images.check_reachable()
-        length = max(1, chunk_length(ds.image_shape) // 4)
+        length = chunk_length(ds.image_shape)
         fitted = images.select(draw(len(images), _FITTED_ON, self.seed))
         spans = parallel.spans(len(fitted), length)
         examples = np.concatenate(list(parallel.threaded(lambda span: _looks(fitted[span], limits), spans)))

@@ -12,7 +12,7 @@ from mnistlab.images import Array, Rows
 from mnistlab.quality.classifier import CHUNK, Classifier
 from mnistlab.quality.doubt import Doubt
 from mnistlab.quality.features import Features
-from mnistlab.quality.linear import draw, in_chunks
+from mnistlab.quality.linear import draw, in_chunks, serial_blas
 
 MOST_CLASSES = 4000
 FEWEST_IMAGES = 10
@@ -50,8 +50,11 @@ def own_opinion(features: Features) -> Opinion:
         return _no_opinion(len(ds))
 
     def store(shelf: cache.Shelf) -> None:
-        for name, values in _judge(features)._asdict().items():
-            shelf.append(name, values)
+        import scipy.linalg  # noqa: F401 (its own BLAS can be limited only once it is loaded)
+
+        with serial_blas():
+            for name, values in _judge(features)._asdict().items():
+                shelf.append(name, values)
 
     return Opinion(**features.remembered("labels", store).arrays)
 

@@ -14,7 +14,6 @@ Result = TypeVar("Result")
 
 def serial_blas() -> AbstractContextManager[object]:
     """Chunks already run on every core. BLAS threads on top would fight them and vary the rounding."""
-    import scipy.linalg  # noqa: F401 (its own BLAS can be limited only once it is loaded)
     from threadpoolctl import threadpool_limits
 
     return threadpool_limits(1, "blas")
@@ -44,10 +43,10 @@ def unit_length(vectors: Array) -> Array:
 
 def squared_distances(these: Array, those: Array) -> Array:
     """From each of these to each of those."""
-    distances = these @ (-2 * those.T)
-    distances += np.vecdot(those, those)
-    distances += np.vecdot(these, these)[:, None]
-    return distances
+    # With the squared lengths as two more columns, one product gives the whole table.
+    left = np.column_stack([these, np.vecdot(these, these), np.ones(len(these), these.dtype)])
+    right = np.column_stack([-2 * those, np.ones(len(those), those.dtype), np.vecdot(those, those)])
+    return left @ right.T
 
 
 def principal_axes(vectors: Array, most: int) -> Array:

@@ -66,7 +66,7 @@ def similarities(features: Features, pairs: Rows) -> Array:
     def correlate(span: slice) -> Array:
         return correlations(_pictures(features, pairs[span, 0]), _pictures(features, pairs[span, 1]))
 
-    size = max(1, chunk_length(features.images.shape[1:]) // 2)
+    size = 2 * chunk_length(features.images.shape[1:])  # With less, threads mostly wait for each other.
     gaps = 1 - np.concatenate([np.empty(0), *in_chunks(correlate, len(pairs), size, "Comparing images")])
     close = gaps <= 1 - MIN_CLOSENESS  # Weighing the others could not make copies of them.
     if close.any():
