@@ -35,9 +35,9 @@ def opening(
 ) -> Iterator[Result]:
     """The first open, up to pixels in memory; and, if that took long, opening again."""
     timed = partial(race, theirs, lambda: np.asarray(mnistlab.load(path, **hints).images), before=empty_cache)
-    their_time, first = timed(ROUNDS)
-    if their_time < 2:  # Short jobs vary most.
-        their_time, first = timed(3 * ROUNDS)
+    their_time, first = timed(1)
+    if their_time < 4:  # Short jobs vary most.
+        their_time, first = timed(3 * ROUNDS if their_time < 0.5 else ROUNDS)
     yield Result(f"Open {job}", peer, their_time, first, target)
     if first > 1:
         again = min(seconds(lambda: mnistlab.load(path, **hints)) for _ in range(ROUNDS))

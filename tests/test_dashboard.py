@@ -190,6 +190,11 @@ def test_a_lasso_shows_its_images(tab):
             tab.page.mouse.down()
     tab.page.mouse.up()
     expect(tab.part("counts")).to_contain_text(re.compile(r"[1-4],\d{3} filtered"))
+    lassoed = re.search(r"[\d,]+ filtered", tab.settle().part("counts").inner_text())[0]
+    tab.click_tile(0).press("Drop")
+    expect(tab.part("counts")).to_contain_text(lassoed)
+    expect(tab.part("undo")).to_have_attribute("title", "Undo: Drop 1 image")
+    expect(tab.press("Undo").part("undo")).to_be_hidden()
 
 
 def test_bad_input_gives_one_message_and_changes_nothing(tab, home, tmp_path):

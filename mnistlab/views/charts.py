@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _SPLIT_COLOURS = {"train": ACCENT, "validation": "#2fb5a3", "test": "#f0a03c"}
 _MOST_CONFUSED_CLASSES = 30
 _MOST_MAPPED_CLASSES = 64
+_MOST_NAMED_BARS = 100
 
 
 def split_colour(split: str, index: int) -> str:
@@ -46,9 +47,10 @@ def label_histogram(source: Dataset | Plan, *, shares: bool = False) -> go.Figur
         for index, (split, found) in enumerate(counts.items())
     ]
     y_axis = {"title": "Share of the split" if shares else "Images", "tickformat": ".1~%" if shares else ","}
-    return _figure(
-        bars, xaxis={"type": "category", "title": "Class"}, yaxis=y_axis, showlegend=True, barcornerradius=3
-    )
+    # Of hundreds of classes, Plotly would lay out every name before leaving most out.
+    are_few = len(labels) <= _MOST_NAMED_BARS
+    x_axis = {"type": "category", "title": "Class", "nticks": None if are_few else 20}
+    return _figure(bars, xaxis=x_axis, yaxis=y_axis, showlegend=True, barcornerradius=3 * are_few)
 
 
 def pixel_histogram(source: Dataset | PixelStatistics) -> go.Figure:
