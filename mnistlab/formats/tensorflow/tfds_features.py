@@ -10,6 +10,8 @@ import numpy as np
 from mnistlab.formats.reading import MAX_IMAGE_VALUES
 from mnistlab.images import Array
 
+_WORTH_AN_ARRAY = 100
+"""Protobuf hands over fewer numbers than this sooner as a list."""
 _PACKAGE = "tensorflow_datasets.core.features"
 _DECLARATIONS = {
     "FeaturesDict": ("features_dict", "featuresDict"),
@@ -48,6 +50,7 @@ class Feature(NamedTuple):
         if self.encoding == "none":
             is_float = dtype.kind == "f"
             rows = [(value.floats if is_float else value.integers).values for value in values]
+            rows = [row[:] for row in rows] if size < _WORTH_AN_ARRAY else rows
             with np.errstate(all="ignore"):
                 array = np.array(rows, np.float32 if is_float else np.int64).astype(dtype)
         else:
