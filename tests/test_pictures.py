@@ -1,5 +1,6 @@
 import io
 import os
+import zipfile
 
 import numpy as np
 import pytest
@@ -167,6 +168,19 @@ def test_as_a_viewer_shows_it():
     assert decode_picture(picture(image, "jpeg", exif=exif)).shape == image.T.shape
     turning = b'<rdf:Description tiff:Orientation="6"/>'
     assert decode_picture(picture(image, "jpeg", xmp=turning)).shape == image.T.shape
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_pictures_in_a_zip_are_checked_against_its_checksums(compression, tmp_path):
+    images, path = some_digits(3)[0], tmp_path / "a.zip"
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for index, image in enumerate(images):
+            archive.writestr(f"{index}.bmp", picture(image, "bmp"))
+    assert_holds(mnistlab.load(path), images, None)
+    content = bytearray(path.read_bytes())
+    content[archive.getinfo("2.bmp").header_offset - 20] ^= 1
+    (tmp_path / "b.zip").write_bytes(content)
+    refusal(tmp_path / "b.zip", "1.bmp is cut short")
 
 
 def test_mixed_sizes_are_fitted(tmp_path):

@@ -172,9 +172,10 @@ class _ZipMember(_Packed):
 
     def read(self, most: int = -1) -> bytes:
         member = self._member
-        if most < 0 and member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        is_small = member.compress_size <= min(2 * member.file_size, _BLOCK)
+        if most < 0 and is_small and member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             # Opening a member takes longer than decoding a small picture. If this fails, zipfile says why.
-            with suppress(struct.error, *_DAMAGE):
+            with suppress(struct.error, OverflowError, *_DAMAGE):
                 content = self._as_stored(member).tobytes()
                 if member.compress_type == zipfile.ZIP_DEFLATED:
                     content = isal_zlib.decompressobj(-15).decompress(content, member.file_size + 1)
