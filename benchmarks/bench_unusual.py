@@ -29,7 +29,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 import mnistlab
 
 MOST_SPARSE_VALUES = 2 * 10**7
-"""scikit-learn takes a minute to write this many."""
+"""scikit-learn takes ten seconds to read this many."""
 
 
 def run(scratch):

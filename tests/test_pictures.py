@@ -12,7 +12,7 @@ from PIL import Image
 
 import mnistlab
 from mnistlab.formats.imaging.pixels import decode_picture, encode_png
-from mnistlab.formats.imaging.plain import decode_alike, plain_picture
+from mnistlab.formats.imaging.plain import decode_alike, plain_jpeg
 
 SIDES = st.integers(1, 9)
 
@@ -112,7 +112,7 @@ def test_numeric_folders_are_the_labels_and_numbered_files_give_the_order(tmp_pa
 )
 def test_plain_jpeg_agrees_with_pillow(image, options):
     content = picture(image, "jpeg", comment="A digit", **dict.fromkeys(options, 1))
-    assert plain_picture(content)
+    assert plain_jpeg(content)
     assert np.array_equal(decode_picture(content), Image.open(io.BytesIO(content)))
 
 
@@ -196,6 +196,13 @@ def test_mixed_sizes_are_fitted(tmp_path):
     rows, columns = np.nonzero(fitted < 100)
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (15, 24, 35, 44)
     assert (fitted[:10] == 200).all()
+
+
+def test_a_fitted_jpeg_does_not_depend_on_its_metadata():
+    image, exif = np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8), Image.Exif()
+    exif[0x0112] = 1
+    bare, tagged = picture(image, "jpeg"), picture(image, "jpeg", exif=exif)
+    assert np.array_equal(decode_picture(bare, (28, 28)), decode_picture(tagged, (28, 28)))
 
 
 def test_unreadable_pictures_are_skipped_and_named(tmp_path):

@@ -94,7 +94,7 @@ def _decoded(
 
 def _narrowed(column: Any) -> Array:
     values = values_of(column)
-    if len(values) and not float(values[len(values) // 2]).is_integer():
+    if len(values) and not float(values[len(values) // 2]).is_integer():  # Spares a pass over fractions.
         return values
     return values if (small := exactly(np.uint8, values)) is None else small
 

@@ -9,7 +9,7 @@ from isal import isal_zlib
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from mnistlab.errors import ExportError
-from mnistlab.formats.imaging.plain import PNG_SIGNATURE, plain_picture
+from mnistlab.formats.imaging.plain import PNG_SIGNATURE, plain_jpeg, plain_png
 from mnistlab.formats.reading import MAX_IMAGE_VALUES
 from mnistlab.formats.writing import Job
 from mnistlab.images import Array
@@ -63,7 +63,8 @@ def decode_picture(content: bytes, size: tuple[int, int] | None = None) -> Array
     fitted inside that size in its own proportions and filled out with the colour of its edge.
     """
     try:
-        plain = plain_picture(content)
+        # A JPEG that is to be fitted is decoded at a fraction of its size, which takes `Image.open`.
+        plain = plain_png(content) or (None if size else plain_jpeg(content))
         picture = plain.decoded() if plain else _as_viewed(content, size)
         if size:
             return _fitted(picture, size)

@@ -41,24 +41,19 @@ class Plain(NamedTuple):
         return Image.frombytes(self.mode, (self.width, self.height), self.packed, self.decoder, *modes)
 
 
-def plain_picture(content: bytes) -> Plain | None:
-    """None for any other file. ValueError for a PNG that fails its checksum."""
-    return _plain_jpeg(content) if content.startswith(b"\xff\xd8") else _plain_png(content)
-
-
 def decode_alike(contents: Sequence[bytes]) -> Array | None:
     """Sound, plain PNGs of one size as one array, far quicker than one by one. None for any others.
 
     They are decoded as one tall picture. The black line above each is what PNG's filters assume there.
     """
     try:
-        first = _plain_png(contents[0])
+        first = plain_png(contents[0])
         if first is None:
             return None
         line = bytes(1 + first.width * len(first.mode))
         size = len(line) * first.height
         lines: list[bytes] = []
-        for plain in map(_plain_png, contents):
+        for plain in map(plain_png, contents):
             if plain is None or plain[:3] != first[:3]:
                 return None
             lines += line, isal_zlib.decompressobj().decompress(plain.packed, size + 1)
@@ -77,7 +72,8 @@ def _is_small(width: int, height: int) -> bool:
     return 0 < 3 * width * height <= MAX_IMAGE_VALUES
 
 
-def _plain_png(content: bytes) -> Plain | None:
+def plain_png(content: bytes) -> Plain | None:
+    """None for any other file. ValueError if it fails its checksum."""
     if len(content) < _PNG_HEADER.size or not content.startswith(_PNG_START):
         return None
     _, width, height, kind = _PNG_HEADER.unpack_from(content)
@@ -96,8 +92,10 @@ def _plain_png(content: bytes) -> Plain | None:
     return Plain(_PNG_MODES[kind], width, height, "zip", b"".join(packed))
 
 
-def _plain_jpeg(content: bytes) -> Plain | None:
+def plain_jpeg(content: bytes) -> Plain | None:
     """Pillow's decoder trusts the size that it is given, so the segments must chain up with exactly one frame."""
+    if not content.startswith(b"\xff\xd8"):
+        return None
     frames, start = [], 2
     while (marker := content[start : start + 2]) != _SCAN:
         if marker in _FRAMES:
